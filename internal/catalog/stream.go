@@ -1,0 +1,90 @@
+package catalog
+
+import (
+	"time"
+
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// A SealMode says how a stream's new records are stored.
+type SealMode string
+
+// The seal modes.
+const (
+	SealNone   SealMode = "none"
+	SealRecord SealMode = "record"
+)
+
+// OnInvalid says what a reader meets at a record that was tampered with or planted.
+type OnInvalid string
+
+// The answers to an invalid record.
+const (
+	Halt OnInvalid = "halt"
+	Skip OnInvalid = "skip"
+)
+
+// A Stream is a topic under Weir's care.
+type Stream struct {
+	Name    string    `json:"name"`
+	ID      record.ID `json:"id"`
+	TopicID record.ID `json:"topic_id"` // the broker's
+	Owner   string    `json:"owner"`
+	Created time.Time `json:"created"`
+
+	Seal              SealMode     `json:"seal"`
+	RequireSignatures bool         `json:"require_signatures,omitempty"`
+	OnInvalid         OnInvalid    `json:"on_invalid"`
+	Label             record.Label `json:"label,omitempty"`
+	Compacted         bool         `json:"compacted,omitempty"`
+	// Observe lets through, and reports, the reads and writes that policy would deny.
+	Observe bool `json:"observe,omitempty"`
+
+	// Unprotected lists, oldest first, the stretches of the log in which a record
+	// without an envelope is legitimate. Anywhere else it was planted.
+	Unprotected []Period `json:"unprotected,omitempty"`
+	// WasProtected says that the log may hold envelopes even if new records get none.
+	WasProtected bool `json:"was_protected,omitempty"`
+}
+
+// A Period is a range of offsets in each partition, indexed by partition. A
+// partition past the end of a slice did not exist yet, and counts as offset 0.
+type Period struct {
+	From []int64 `json:"from,omitempty"`
+	// To is exclusive, and empty while the period lasts.
+	To []int64 `json:"to,omitempty"`
+}
+
+// Open reports whether the period has no end yet.
+func (p Period) Open() bool { return len(p.To) == 0 }
+
+// Protected reports whether new records get an envelope: one that holds the
+// payload if the stream is sealed, and otherwise one that vouches for it.
+func (s *Stream) Protected() bool { return s.Seal != SealNone || s.RequireSignatures }
+
+// MayBeBare reports whether a record without an envelope belongs at this offset.
+func (s *Stream) MayBeBare(partition int32, offset int64) bool {
+	for _, p := range s.Unprotected {
+		if offset >= offsetIn(p.From, partition) && (p.Open() || offset < offsetIn(p.To, partition)) {
+			return true
+		}
+	}
+	return false
+}
+
+// ProtectedFrom is the offset at which the latest unprotected period began, if it
+// lasts, or ended.
+func (s *Stream) ProtectedFrom(partition int32) int64 {
+	if len(s.Unprotected) == 0 {
+		return 0
+	}
+	last := s.Unprotected[len(s.Unprotected)-1]
+	return max(offsetIn(last.From, partition), offsetIn(last.To, partition))
+}
+
+func offsetIn(offsets []int64, partition int32) int64 {
+	if partition < 0 || int(partition) >= len(offsets) {
+		return 0
+	}
+	return offsets[partition]
+}

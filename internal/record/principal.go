@@ -1,0 +1,53 @@
+package record
+
+import "encoding/json"
+
+// An Identity is what a login established. It is input.principal in Rego.
+type Identity struct {
+	Name string `json:"name"`
+	// Activate lists the roles that the session chose. Empty means the user's
+	// default roles.
+	Activate []string `json:"activate,omitempty"`
+	// ClaimedRoles and Attributes are the word of an identity provider.
+	ClaimedRoles []string          `json:"claimed_roles,omitempty"`
+	Attributes   map[string]string `json:"attributes,omitempty"`
+	// Scope, unless it is empty, is all that the session may use of its user's rights.
+	Scope []Permit `json:"scope,omitempty"`
+}
+
+// A Permit is a right on the objects that match a pattern.
+type Permit struct {
+	Right  Right  `json:"right"`
+	Object Object `json:"object"`
+}
+
+// A Principal is an Identity that no longer changes, and so can key a cache.
+type Principal struct {
+	Identity
+	key string
+}
+
+// NewPrincipal fixes id. The caller must not change id's slices or map afterwards.
+func NewPrincipal(id Identity) *Principal {
+	key, _ := json.Marshal(id) // strings, and slices and maps of them, cannot fail
+	return &Principal{Identity: id, key: string(key)}
+}
+
+// Key is equal for two principals exactly when policy cannot tell them apart.
+func (p *Principal) Key() string { return p.key }
+
+// A Secret is a password or passphrase. It prints and marshals as a placeholder.
+type Secret string
+
+const placeholder = "[secret]"
+
+func (Secret) String() string { return placeholder }
+
+// GoString keeps the secret out of %#v.
+func (Secret) GoString() string { return placeholder }
+
+// MarshalText keeps the secret out of JSON, YAML and structured logs.
+func (Secret) MarshalText() ([]byte, error) { return []byte(placeholder), nil }
+
+// Reveal returns the secret itself.
+func (s Secret) Reveal() string { return string(s) }

@@ -1,0 +1,128 @@
+// Package record holds the words that every other package shares: records and
+// their operations, labels, principals, rights, events and logs.
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+)
+
+// A Record is one event of a stream. A nil key or value is Kafka's null, which
+// differs from empty. The slices usually point into a batch and last only as
+// long as it does.
+type Record struct {
+	Offset    int64
+	Timestamp int64 // Unix milliseconds
+	Key       []byte
+	Value     []byte
+	Headers   Headers
+}
+
+// Header names that begin with ReservedPrefix, in any case, belong to Weir.
+const (
+	ReservedPrefix = "weir-"
+
+	HeaderOp              = "weir-op"              // insert, update or delete
+	HeaderSource          = "weir-source"          // to subscribers: who wrote the record
+	HeaderUnauthenticated = "weir-unauthenticated" // to subscribers: Weir cannot say who did
+	HeaderSession         = "weir-session"         // from signers: the session header
+	HeaderRun             = "weir-run"             // from signers: the run's signature
+	HeaderSeal            = "weir-seal"            // at the broker: an envelope that is not the value
+)
+
+// Reserved reports whether a header name belongs to Weir. Case is ignored,
+// because subscribers that bridge to HTTP ignore it.
+func Reserved(name []byte) bool {
+	return len(name) >= len(ReservedPrefix) && name[4] == '-' &&
+		bytes.EqualFold(name[:4], []byte(ReservedPrefix[:4]))
+}
+
+// Headers are a record's headers in Kafka's own encoding, so that they move
+// between batches without being taken apart. Names may repeat, and keep their
+// order.
+type Headers struct {
+	Count   int
+	Encoded []byte
+}
+
+// All yields each header's name and value. A nil value is null.
+func (h Headers) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		for rest := h.Encoded; len(rest) > 0; {
+			name, after, _ := CutBytes(rest)
+			value, after, ok := CutBytes(after)
+			if !ok || !yield(name, value) {
+				return
+			}
+			rest = after
+		}
+	}
+}
+
+// Valid reports whether Encoded holds exactly Count well-formed headers.
+func (h Headers) Valid() bool {
+	rest := h.Encoded
+	for range h.Count {
+		name, after, _ := CutBytes(rest)
+		_, after, ok := CutBytes(after)
+		if !ok || name == nil {
+			return false
+		}
+		rest = after
+	}
+	return h.Count >= 0 && len(rest) == 0
+}
+
+// HasReserved reports whether any header belongs to Weir.
+func (h Headers) HasReserved() bool {
+	for name := range h.All() {
+		if Reserved(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Reset empties h and keeps its memory.
+func (h *Headers) Reset() { h.Count, h.Encoded = 0, h.Encoded[:0] }
+
+// Add appends one header.
+func (h *Headers) Add(name string, value []byte) {
+	h.Encoded = append(binary.AppendVarint(h.Encoded, int64(len(name))), name...)
+	h.Encoded = AppendBytes(h.Encoded, value)
+	h.Count++
+}
+
+// AddApplication appends those headers of from that do not belong to Weir.
+func (h *Headers) AddApplication(from Headers) {
+	for name, value := range from.All() {
+		if !Reserved(name) {
+			h.Encoded = AppendBytes(AppendBytes(h.Encoded, name), value)
+			h.Count++
+		}
+	}
+}
+
+// AppendBytes appends b as Kafka writes a record's key or value: a zigzag
+// varint length, which is -1 for null, and then the bytes.
+func AppendBytes(dst, b []byte) []byte {
+	if b == nil {
+		return append(dst, 1)
+	}
+	return append(binary.AppendVarint(dst, int64(len(b))), b...)
+}
+
+// CutBytes undoes AppendBytes. When src is malformed, rest is empty, so a
+// caller that cuts several fields need check only the last.
+func CutBytes(src []byte) (b, rest []byte, ok bool) {
+	length, n := binary.Varint(src)
+	switch {
+	case n <= 0 || length < -1 || length > int64(len(src)-n):
+		return nil, nil, false
+	case length == -1:
+		return nil, src[n:], true
+	}
+	end := n + int(length)
+	return src[n:end:end], src[end:], true
+}

@@ -1,0 +1,89 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Right is something that a principal may do to an object. It is input.action in Rego.
+type Right string
+
+// The rights.
+const (
+	Discover Right = "discover" // learn that the object exists, and describe it
+	Read     Right = "read"
+	Insert   Right = "insert"
+	Update   Right = "update"
+	Delete   Right = "delete"
+	Purge    Right = "purge" // delete stored data
+	Use      Right = "use"   // join a group; write under a transactional id
+	Create   Right = "create"
+	Alter    Right = "alter"
+	Drop     Right = "drop"
+	Attach   Right = "attach" // put an existing topic under Weir
+	Detach   Right = "detach"
+	Grant    Right = "grant"
+	Revoke   Right = "revoke"
+	Adjust   Right = "adjust" // change the cluster's settings
+)
+
+// A Kind is a kind of object.
+type Kind string
+
+// The kinds of object.
+const (
+	Stream      Kind = "stream"
+	Group       Kind = "group"
+	Transaction Kind = "transaction" // a transactional id
+	Cluster     Kind = "cluster"
+	User        Kind = "user"
+	Role        Kind = "role"
+)
+
+var rightsByKind = map[Kind][]Right{
+	Stream:      {Discover, Read, Insert, Update, Delete, Purge, Create, Alter, Drop, Attach, Detach, Grant, Revoke},
+	Group:       {Discover, Use, Alter, Drop, Grant, Revoke},
+	Transaction: {Discover, Use, Grant, Revoke},
+	Cluster:     {Discover, Adjust, Grant, Revoke},
+	User:        {Discover, Create, Alter, Drop, Grant, Revoke},
+	Role:        {Discover, Create, Alter, Drop, Grant, Revoke},
+}
+
+// Rights lists the rights that exist on objects of this kind.
+func (k Kind) Rights() []Right { return slices.Clone(rightsByKind[k]) }
+
+// An Object is what a right is held on. In a grant, each * in Name stands for
+// any run of characters.
+type Object struct {
+	Kind Kind   `json:"type"`
+	Name string `json:"name"`
+}
+
+// TheCluster is the only object of its kind.
+var TheCluster = Object{Cluster, "kafka"}
+
+// Named returns the object of this kind with the given name.
+func (k Kind) Named(name string) Object { return Object{k, name} }
+
+func (o Object) String() string { return string(o.Kind) + ":" + o.Name }
+
+// ParseObject reads "stream:quotes". The cluster may be written "cluster".
+func ParseObject(text string) (Object, error) {
+	if text == string(Cluster) {
+		return TheCluster, nil
+	}
+	kind, name, _ := strings.Cut(text, ":")
+	if rightsByKind[Kind(kind)] == nil || name == "" {
+		return Object{}, fmt.Errorf("%q is not an object: write stream:NAME, group:NAME, transaction:NAME, user:NAME, role:NAME or cluster", text)
+	}
+	return Object{Kind(kind), name}, nil
+}
+
+// A Decision is policy's answer to one question. The zero value denies.
+type Decision struct {
+	Allowed bool
+	// Reason says why not, in words fit for the one who asked: it reveals
+	// nothing about the object, not even whether it exists.
+	Reason string
+}

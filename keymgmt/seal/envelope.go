@@ -1,0 +1,143 @@
+// Package seal implements the envelope in which Weir stores a record at the
+// broker: AES-256-GCM under a subkey that is fresh for every batch, bound to the
+// record's stream, partition, label and key.
+//
+// docs/formats.md specifies the bytes. Every later release opens what this one seals.
+package seal
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/weirproxy/weir/internal/record"
+)
+
+const (
+	magic   = 0xF7 // begins no UTF-8 text and no Schema Registry frame
+	version = 1
+
+	saltSize   = 16
+	nonceSize  = 12
+	tagSize    = 16
+	prefixSize = 3 + len(KeyID{}) + saltSize // the counter follows
+)
+
+// A kind says what an envelope holds and where it is carried.
+type kind uint8
+
+const (
+	kindValue     kind = 1 // value and headers; it is the stored value
+	kindTombstone kind = 2 // headers; carried in a header, so that the value stays null
+	kindWitness   kind = 3 // only a note; carried in a header, it vouches for a clear payload
+	kindBlock     kind = 4 // reserved for a batch's records, compressed together
+	kindEntry     kind = 5 // an entry in one of Weir's own logs
+)
+
+// ErrInvalid reports an envelope that was altered, moved or made without the key.
+var ErrInvalid = errors.New("its seal does not match: it was altered, or moved here from elsewhere")
+
+// ErrNewer reports an envelope that only a later release can open.
+var ErrNewer = errors.New("it was sealed in a format that this release does not know; upgrade Weir")
+
+// A Note is what the gateway knew about a record when it admitted it. It is
+// sealed with the record.
+type Note struct {
+	Op       record.Op
+	Admitted uint32 // Unix seconds
+	Source   []byte
+	// Proof is the record's share of its source's signature, or empty.
+	Proof []byte
+}
+
+func (n *Note) append(dst []byte) []byte {
+	dst = binary.BigEndian.AppendUint32(append(dst, byte(n.Op)), n.Admitted)
+	return record.AppendBytes(record.AppendBytes(dst, n.Source), n.Proof)
+}
+
+func (n *Note) cut(src []byte) (rest []byte, ok bool) {
+	if len(src) < 5 {
+		return nil, false
+	}
+	n.Op, n.Admitted = record.Op(src[0]), binary.BigEndian.Uint32(src[1:])
+	n.Source, rest, _ = record.CutBytes(src[5:])
+	n.Proof, rest, ok = record.CutBytes(rest)
+	return rest, ok && n.Op.Valid()
+}
+
+// An Envelope is a parsed, still unverified, sealed record or log entry.
+type Envelope struct {
+	// Key is the key that it claims to be sealed under.
+	Key KeyID
+
+	version    uint8
+	kind       kind
+	salt       [saltSize]byte
+	counter    uint32
+	prefix     []byte // all before the ciphertext
+	ciphertext []byte
+	inHeader   bool
+	before     record.Headers // the stored headers ahead of the envelope's own
+}
+
+// Parse reads b as an envelope, and reports whether it has the shape of one.
+func (e *Envelope) Parse(b []byte) bool {
+	if len(b) <= prefixSize+tagSize || b[0] != magic {
+		return false
+	}
+	counter, n := binary.Uvarint(b[prefixSize:])
+	if n <= 0 || counter > math.MaxUint32 {
+		return false
+	}
+	*e = Envelope{
+		Key: KeyID(b[3:]), version: b[1], kind: kind(b[2]), salt: [saltSize]byte(b[prefixSize-saltSize:]),
+		counter: uint32(counter), prefix: b[:prefixSize+n], ciphertext: b[prefixSize+n:],
+	}
+	return true
+}
+
+// Find looks for a stored record's envelope: in its weir-seal header, or else in its value.
+func (e *Envelope) Find(stored *record.Record) bool {
+	rest := stored.Headers.Encoded
+	for i := range stored.Headers.Count {
+		name, after, _ := record.CutBytes(rest)
+		value, after, _ := record.CutBytes(after)
+		if string(name) == record.HeaderSeal {
+			ok := e.Parse(value)
+			e.inHeader = true
+			e.before = record.Headers{Count: i, Encoded: stored.Headers.Encoded[:len(stored.Headers.Encoded)-len(rest)]}
+			return ok
+		}
+		rest = after
+	}
+	return e.Parse(stored.Value)
+}
+
+// appendBinding appends the associated data, which ties an envelope to its place.
+func appendBinding(dst, prefix []byte, key *Key, stream record.ID, partition int32, recordKey []byte) []byte {
+	dst = append(append(dst, prefix...), stream[:]...)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(partition))
+	dst = append(binary.AppendVarint(dst, int64(len(key.label))), key.label...)
+	return record.AppendBytes(dst, recordKey)
+}
+
+func appendHeaders(dst []byte, h record.Headers) []byte {
+	dst = binary.AppendVarint(dst, int64(h.Count))
+	if h.Count == 0 {
+		return dst
+	}
+	return record.AppendBytes(dst, h.Encoded)
+}
+
+func cutHeaders(src []byte) (h record.Headers, rest []byte, ok bool) {
+	count, n := binary.Varint(src)
+	if n <= 0 {
+		return h, nil, false
+	}
+	if count == 0 {
+		return h, src[n:], true
+	}
+	h.Count = int(count)
+	h.Encoded, rest, ok = record.CutBytes(src[n:])
+	return h, rest, ok && h.Valid()
+}
