@@ -4,7 +4,8 @@ import "encoding/json"
 
 // An Identity is what a login established. It is input.principal in Rego.
 type Identity struct {
-	Name string `json:"name"`
+	Name  string `json:"name"`
+	Login Login  `json:"login,omitempty"`
 	// Activate lists the roles that the session chose. Empty means the user's
 	// default roles.
 	Activate []string `json:"activate,omitempty"`
@@ -14,6 +15,18 @@ type Identity struct {
 	// Scope, unless it is empty, is all that the session may use of its user's rights.
 	Scope []Permit `json:"scope,omitempty"`
 }
+
+// A Login says whose word an Identity rests on.
+type Login string
+
+// The ways to log in.
+const (
+	ByPassword       Login = "password" // checked against the catalog
+	ByCertificate    Login = "certificate"
+	ByToken          Login = "token"
+	ByBrokerPassword Login = "broker-password" // Weir tried the password at the broker
+	ByBrokerRelay    Login = "broker-relay"    // the broker ran the SCRAM exchange
+)
 
 // A Permit is a right on the objects that match a pattern.
 type Permit struct {
