@@ -15,6 +15,11 @@ const (
 	SealRecord SealMode = "record"
 )
 
+// SealedMessageBytes is the max.message.bytes that a protected stream's topic
+// gets. Envelopes add to each record and do not compress, so a batch that fitted
+// Kafka's default of 1 MiB when it was sent may be several times that when stored.
+const SealedMessageBytes = 8 << 20
+
 // OnInvalid says what a reader meets at a record that was tampered with or planted.
 type OnInvalid string
 
@@ -61,6 +66,12 @@ func (p Period) Open() bool { return len(p.To) == 0 }
 // Protected reports whether new records get an envelope: one that holds the
 // payload if the stream is sealed, and otherwise one that vouches for it.
 func (s *Stream) Protected() bool { return s.Seal != SealNone || s.RequireSignatures }
+
+// Switching reports whether protection is on but the offsets from which it holds
+// are not yet fixed. Until they are, planted plaintext cannot be told from old.
+func (s *Stream) Switching() bool {
+	return s.Protected() && len(s.Unprotected) > 0 && s.Unprotected[len(s.Unprotected)-1].Open()
+}
 
 // MayBeBare reports whether a record without an envelope belongs at this offset.
 func (s *Stream) MayBeBare(partition int32, offset int64) bool {
