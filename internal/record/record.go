@@ -104,6 +104,17 @@ func (h *Headers) AddApplication(from Headers) {
 	}
 }
 
+// AddSubmitted is AddApplication, but keeps weir-op: the one header of Weir's
+// that is the writer's to set.
+func (h *Headers) AddSubmitted(from Headers) {
+	for name, value := range from.All() {
+		if !Reserved(name) || string(name) == HeaderOp {
+			h.Encoded = AppendBytes(AppendBytes(h.Encoded, name), value)
+			h.Count++
+		}
+	}
+}
+
 // AppendBytes appends b as Kafka writes a record's key or value: a zigzag
 // varint length, which is -1 for null, and then the bytes.
 func AppendBytes(dst, b []byte) []byte {
