@@ -1,0 +1,146 @@
+// Package yamlfile reads the YAML files that people edit by hand. It takes them
+// as any editor saves them, and is strict about what they say: an unknown or
+// repeated key, or a value of the wrong type, is an error that names its line.
+// No error repeats a value, because any value may be a secret.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxFileBytes = 1 << 20
+	maxDepth     = 64      // of nesting
+	maxValues    = 100_000 // once aliases are expanded
+)
+
+// Read fills into, a pointer to a struct with yaml tags, from the file at path.
+// What the file does not mention keeps its value, so into may hold defaults.
+func Read(path string, into any) error {
+	data, err := readFile(path)
+	if err != nil {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err
+		}
+		return fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	if err := decode(data, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, errors.New("it is larger than the limit of 1 MiB")
+	}
+	return data, err
+}
+
+func decode(data []byte, into any) error {
+	text, err := toUTF8(data)
+	if err != nil {
+		return err
+	}
+	root, err := parse(text)
+	if root == nil {
+		return err
+	}
+	if err := new(checker).check(root, reflect.TypeOf(into), "", 0); err != nil {
+		return err
+	}
+	if root.Decode(into) != nil { // the library's message may quote a value
+		return fmt.Errorf("line %d: the settings that begin here do not have the expected form", root.Line)
+	}
+	return nil
+}
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// toUTF8 undoes what editors do: byte-order marks, UTF-16 and line endings.
+func toUTF8(data []byte) (string, error) {
+	var fallback transform.Transformer = transform.Nop
+	switch {
+	case len(data) > 1 && data[1] == 0:
+		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case len(data) > 1 && data[0] == 0:
+		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(fallback), bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err != nil {
+		return "", fmt.Errorf("the file is not text: %w", err)
+	}
+	text := lineEndings.Replace(string(data))
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) {
+			return "", fmt.Errorf("line %d: the text is not UTF-8\nhint: save the file as UTF-8", i+1)
+		}
+	}
+	return text, nil
+}
+
+// parse returns the file's only document, or nil if it has none.
+func parse(text string) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxError(text, err)
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document begins here\nhint: remove the \"---\"", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+var (
+	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^#\s]`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	atLine        = regexp.MustCompile(`^line (\d+): `)
+)
+
+const quoteHint = `hint: put a value in single quotes if it begins with one of * & ! @ % [ { or holds ": " or " #"`
+
+func syntaxError(text string, err error) error {
+	lineOf := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if at := tabIndent.FindStringIndex(text); at != nil {
+		return fmt.Errorf("line %d: it is indented with a tab, which YAML forbids\nhint: indent with spaces", lineOf(at[0]))
+	}
+	if name := unknownAnchor.FindStringSubmatch(message); name != nil { // perhaps a password that begins with *
+		return fmt.Errorf("line %d: a value that begins with * refers to an anchor, and there is none of that name\n%s",
+			lineOf(strings.Index(text, "*"+name[1])), quoteHint)
+	}
+	line := 1 // the library leaves out the number of the first line
+	if at := atLine.FindStringSubmatch(message); at != nil {
+		line, _ = strconv.Atoi(at[1])
+		message = message[len(at[0]):]
+	}
+	return fmt.Errorf("line %d: this is not valid YAML: %s\nhint: check the indentation and the space after each colon here and just above, and put values with special characters in single quotes",
+		line, message)
+}
