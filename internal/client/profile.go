@@ -22,6 +22,7 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/internal/yamlfile"
+	"github.com/weirproxy/weir/keymgmt/run"
 )
 
 // A Profile says where a gateway is and how to log in to it. In its file, paths
@@ -234,4 +235,24 @@ func (p *Profile) login(password record.Secret) (sasl.Mechanism, error) {
 		return plain.Auth{User: p.User, Pass: password.Reveal()}.AsMechanism(), nil
 	}
 	return nil, fmt.Errorf("the profile's \"mechanism\" is %q\nhint: use SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN", p.Mechanism)
+}
+
+// Signer loads the source key, with the passphrase in WEIR_SOURCE_PASSPHRASE.
+// It returns nil if the profile has no source key.
+func (p *Profile) Signer() (*run.Key, error) {
+	if p.SourceKey == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(p.SourceKey)
+	if err != nil {
+		return nil, fmt.Errorf(`cannot read the profile's "source_key": %w`, err)
+	}
+	key, err := run.LoadKey(pem, os.Getenv("WEIR_SOURCE_PASSPHRASE"))
+	switch {
+	case err != nil && strings.Contains(string(pem), "ENCRYPTED"):
+		return nil, fmt.Errorf("%s: %w\nhint: the key is encrypted; put its passphrase in WEIR_SOURCE_PASSPHRASE", p.SourceKey, err)
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", p.SourceKey, err)
+	}
+	return key, nil
 }

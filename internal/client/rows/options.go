@@ -1,0 +1,82 @@
+package rows
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+)
+
+// The formats.
+const (
+	CSV       = "csv"
+	JSONLines = "jsonl" // each line is sent as it is
+	JSON      = "json"  // arrays of records, or values that span lines
+	Lines     = "lines" // any bytes
+)
+
+// Options settle what cannot be learned from the input. Each but Name and Note
+// is the flag of that name, and its zero value means "work it out".
+type Options struct {
+	Name     string // the file's, for its extension
+	Format   string
+	Encoding string
+	Key      string // the column or field that holds the record's key
+
+	// For CSV only.
+	Delimiter  string   // one character, or "tab"
+	Decimal    string   // "point" or "comma"
+	HeaderLine int      // the line that names the columns
+	NoHeader   bool     // no line does
+	Columns    []string // names to use in place of the header's
+	Text       []string // columns that never hold numbers; "*" for all
+	Null       []string // cells that mean null, as an empty one does
+
+	// Note, if set, is told of each guess that a person may want to overrule.
+	Note func(string)
+}
+
+// Check reports options that are wrong whatever the input.
+func (o Options) Check() error {
+	d := o.delimiter()
+	switch {
+	case !slices.Contains([]string{"", CSV, JSONLines, JSON, Lines}, o.Format):
+		return fmt.Errorf("--format is csv, jsonl, json or lines, not %q", o.Format)
+	case d != "" && (utf8.RuneCountInString(d) != 1 || !utf8.ValidString(d) || d == `"` || d != "\t" && unicode.IsControl([]rune(d)[0])):
+		return fmt.Errorf(`--delimiter is one character other than a quote, or "tab", not %q`, o.Delimiter)
+	case o.Decimal != "" && o.Decimal != "point" && o.Decimal != "comma":
+		return fmt.Errorf("--decimal is point or comma, not %q", o.Decimal)
+	case o.HeaderLine < 0:
+		return errors.New("--header-line counts from 1")
+	case o.HeaderLine > 0 && o.NoHeader:
+		return errors.New("--header-line and --no-header contradict each other")
+	case o.Format == Lines && o.Key != "":
+		return errors.New("--key names a field, and with --format lines there are none")
+	case o.Format != "" && o.Format != CSV && o.forCSV():
+		return fmt.Errorf("--delimiter, --decimal, --header-line, --no-header, --columns, --text and --null are for CSV, not --format %s", o.Format)
+	}
+	if _, err := htmlindex.Get(o.Encoding); o.Encoding != "" && err != nil {
+		return fmt.Errorf("--encoding %q is not known\nhint: use a name such as utf-8, utf-16le, windows-1252, iso-8859-2 or shift_jis", o.Encoding)
+	}
+	return nil
+}
+
+func (o Options) forCSV() bool {
+	return o.Delimiter != "" || o.Decimal != "" || o.HeaderLine != 0 || o.NoHeader || len(o.Columns)+len(o.Text)+len(o.Null) > 0
+}
+
+func (o Options) delimiter() string {
+	if o.Delimiter == "tab" || o.Delimiter == `\t` {
+		return "\t"
+	}
+	return o.Delimiter
+}
+
+func (o Options) notef(line int, format string, args ...any) {
+	if o.Note != nil {
+		o.Note(errorAt(line, format, args...).Error())
+	}
+}
