@@ -1,0 +1,78 @@
+package login
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// A Session is a login that succeeded. It is safe for concurrent use.
+type Session struct {
+	Principal *record.Principal
+	// Expires is the earliest of the token's end, the certificate's and
+	// Settings.MaxSession, or zero for never. The caller enforces it.
+	Expires time.Time
+
+	standing *standing
+	peer     netip.AddrPort
+}
+
+var (
+	errNoLogin         = errors.New("the session does not come from a login")
+	errDropped         = errors.New("the user has been dropped")
+	errMadeAgain       = errors.New("the user has been dropped and made again")
+	errPasswordChanged = errors.New("the user's password has changed")
+)
+
+// Valid fails once the session's user has been dropped or made again, or its
+// password has changed. It is cheap enough for every request.
+func (s *Session) Valid() error {
+	if s.standing == nil {
+		return errNoLogin
+	}
+	return s.standing.check()
+}
+
+// A standing ties a session to its user's entry in the catalog. A user known
+// only to a certificate authority, an issuer or the broker has none, and is tied
+// to the first that appears: granting it a right must not cut it off.
+type standing struct {
+	catalog func() *catalog.State
+	name    string
+	seen    atomic.Pointer[catalog.User]
+}
+
+func newStanding(state func() *catalog.State, name string, user *catalog.User) *standing {
+	s := &standing{catalog: state, name: name}
+	s.seen.Store(user)
+	return s
+}
+
+func (s *standing) check() error {
+	seen := s.seen.Load() // first, so that it is never newer than the catalog below
+	user := s.catalog().Users[s.name]
+	switch {
+	case user == seen:
+		return nil
+	case user == nil:
+		return errDropped
+	case seen == nil:
+		if len(user.Credentials) > 0 {
+			return errPasswordChanged
+		}
+	case user.ID != seen.ID:
+		return errMadeAgain
+	case !maps.EqualFunc(user.Credentials, seen.Credentials, sameCredential):
+		return errPasswordChanged
+	}
+	s.seen.CompareAndSwap(seen, user)
+	return nil
+}
+
+func sameCredential(a, b catalog.Credential) bool { return bytes.Equal(a.StoredKey, b.StoredKey) }
