@@ -1,0 +1,101 @@
+// Package keymgmt makes, stores and finds the keys that records are sealed under.
+//
+// A [Provider] holds the long-term keys: the gateway's signing key, and a
+// wrapping key for each level. A [Keyring] makes data keys as they are needed,
+// has the provider wrap them, and stores each in a signed key header in a log
+// that all replicas share. The log is not trusted. Whoever has both the log and
+// the provider can open every record, and nobody else can open any.
+//
+// docs/formats-state.md specifies the bytes. Every later release reads what this
+// one writes.
+package keymgmt
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/keymgmt/internal/keyring"
+	"github.com/weirproxy/weir/keymgmt/seal"
+)
+
+// ErrUnknownKey reports a key id that no valid header has.
+var ErrUnknownKey = keyring.ErrUnknownKey
+
+// A Config says where a Keyring keeps its keys, and how long it uses each.
+type Config struct {
+	Provider Provider
+	Log      record.Log
+	Events   record.Sink      // may be nil
+	Now      func() time.Time // the default is time.Now
+	// MaxAge is how long new records are sealed under one key. The default is 30 days.
+	MaxAge time.Duration
+	// MaxUses is how many records a Keyring seals under one key. The default is 2³².
+	MaxUses uint64
+}
+
+// A Keyring is one replica's view of the keys. Its methods may be called
+// concurrently. It has no goroutines, and needs no closing.
+//
+// An error that wraps [seal.ErrNewer] means that the log holds a signed entry
+// which only a later release understands.
+type Keyring struct {
+	ring *keyring.Ring
+}
+
+// Open reads the log of key headers. Forged and damaged ones are reported and
+// ignored, but a log with only other people's headers is an error: the provider
+// is the wrong one.
+func Open(ctx context.Context, c Config) (*Keyring, error) {
+	ring, err := keyring.Open(ctx, keyring.Config{
+		Provider: c.Provider, Log: c.Log, Events: c.Events, Now: c.Now, MaxAge: c.MaxAge, MaxUses: c.MaxUses,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Keyring{ring}, nil
+}
+
+// StreamKey returns the key under which to seal a number of records for a stream
+// and label. When there is none, or it is too old or too worn, it makes one, whose
+// header is durable before anyone is given it. More uses than MaxUses get a key
+// to themselves.
+func (k *Keyring) StreamKey(ctx context.Context, stream record.ID, label record.Label, uses int) (*seal.Key, error) {
+	return k.ring.StreamKey(ctx, stream, label, uses)
+}
+
+// PurposeKey is StreamKey for one entry of one of Weir's own logs, such as
+// "catalog". It opens no stream's records.
+func (k *Keyring) PurposeKey(ctx context.Context, purpose string) (*seal.Key, error) {
+	return k.ring.PurposeKey(ctx, purpose)
+}
+
+// Key returns a key that is unwrapped already, and never waits. It returns the
+// same pointer each time.
+func (k *Keyring) Key(id seal.KeyID) (*seal.Key, bool) { return k.ring.Key(id) }
+
+// Lookup returns a key, and unwraps it if need be. With refresh, an id that is not
+// known is looked for in the rest of the log, so that [ErrUnknownKey] proves that
+// no valid header had it when the call began. Any other error may pass.
+func (k *Keyring) Lookup(ctx context.Context, id seal.KeyID, refresh bool) (*seal.Key, error) {
+	return k.ring.Lookup(ctx, id, refresh)
+}
+
+// LookupPurpose is Lookup, with refresh, among the keys made for one purpose.
+func (k *Keyring) LookupPurpose(ctx context.Context, purpose string, id seal.KeyID) (*seal.Key, error) {
+	return k.ring.LookupPurpose(ctx, purpose, id)
+}
+
+// Sign returns the gateway's signature, which is good for this domain only.
+func (k *Keyring) Sign(ctx context.Context, domain string, message []byte) ([]byte, error) {
+	return k.ring.Signatures.Sign(ctx, domain, message)
+}
+
+// Verify checks a signature from Sign, without calling the provider.
+func (k *Keyring) Verify(domain string, message, signature []byte) error {
+	return k.ring.Signatures.Verify(domain, message, signature)
+}
+
+// Secret returns 32 bytes that depend only on the provider and the purpose, and so
+// are the same on every replica and after every restart.
+func (k *Keyring) Secret(purpose string) []byte { return k.ring.Secret(purpose) }
