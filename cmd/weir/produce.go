@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirproxy/weir/internal/client"
+	"github.com/weirproxy/weir/internal/client/rows"
+)
+
+func init() { register(produceCommand) }
+
+// A production is one run of "weir produce".
+type production struct {
+	*app
+	rows    rows.Options
+	op      string
+	headers []string
+	dryRun  bool
+
+	template client.Template
+	input    string // its name in messages
+}
+
+func produceCommand(a *app) *cobra.Command {
+	p := &production{app: a}
+	cmd := &cobra.Command{
+		Use:   "produce TOPIC [FILE]",
+		Short: "Write the rows of a CSV or JSON Lines file to a stream",
+		Long: `Write each row of FILE, or of standard input, to a stream as one record.
+
+A line of JSON is sent as it is, and a CSV row becomes a JSON object. A file is
+checked whole first, so a bad row sends nothing; a pipe is sent as it arrives.
+If the profile has a source key, the records are signed.`,
+		Example: `  weir produce quotes stocks.csv --key symbol
+  weir produce quotes stocks.csv --dry-run
+  tail -f app.log | weir produce notes --format lines`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := p.run(cmd.Context(), args[0], append(args, "-")[1])
+			if errors.Is(err, context.Canceled) {
+				return client.ErrInterrupted
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&p.rows.Key, "key", "", "the column or JSON `field` that holds each record's key")
+	flags.StringVar(&p.op, "op", "", "the `operation`: insert, update or delete; delete with --key sends tombstones")
+	flags.StringArrayVar(&p.headers, "header", nil, "a header for every record, as `name=value`; may be repeated")
+	flags.BoolVar(&p.dryRun, "dry-run", false, "print the records and send nothing; needs no profile")
+	flags.StringVar(&p.rows.Format, "format", "", "the input's `format`: csv, jsonl, json or lines (default: from its name or content)")
+	flags.StringVar(&p.rows.Encoding, "encoding", "", "the input's `charset`, such as windows-1252 (default: UTF-8 or UTF-16)")
+	flags.StringVar(&p.rows.Delimiter, "delimiter", "", "CSV: the `character` between cells, or tab (default: one of , ; tab |)")
+	flags.StringVar(&p.rows.Decimal, "decimal", "", "CSV: the decimal `mark`: point for 1,234.5 or comma for 1.234,5")
+	flags.IntVar(&p.rows.HeaderLine, "header-line", 0, "CSV: the `line` that names the columns; those above it are skipped")
+	flags.BoolVar(&p.rows.NoHeader, "no-header", false, "CSV: no line names the columns")
+	flags.StringSliceVar(&p.rows.Columns, "columns", nil, "CSV: `names` for the columns, in place of the header's")
+	flags.StringSliceVar(&p.rows.Text, "text", nil, "CSV: `columns` to send as text even if they hold numbers; * for all")
+	flags.StringArrayVar(&p.rows.Null, "null", nil, "CSV: a `cell` that means null, such as NA; may be repeated")
+	return cmd
+}
+
+func (p *production) run(ctx context.Context, topic, path string) (err error) {
+	if p.template, err = client.NewTemplate(topic, p.op, p.headers); err != nil {
+		return misuse{err}
+	}
+	if err := p.rows.Check(); err != nil {
+		return misuse{err}
+	}
+	input := p.stdin
+	if p.input = "standard input"; path != "-" {
+		file, err := os.Open(path)
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			return fmt.Errorf("cannot read %s: %w", path, failed.Err)
+		}
+		defer file.Close()
+		input, p.input, p.rows.Name = file, path, path
+	}
+	p.rows.Note = func(note string) { fmt.Fprintf(p.stderr, "%snote: %s: %s\n", p.eraser(), p.input, note) }
+	if p.dryRun {
+		return p.print(ctx, input)
+	}
+	return p.send(ctx, input)
+}
+
+func (p *production) unreadable(err error) error {
+	return fmt.Errorf("cannot read %s: %w", p.input, err)
+}
+
+func (p *production) print(ctx context.Context, input io.Reader) error {
+	in, err := rows.Open(ctx, input, p.rows)
+	if err != nil {
+		return p.unreadable(err)
+	}
+	defer in.Close()
+	printer := client.NewPrinter(p.stdout, p.json, isTerminal(p.stdout))
+	for count := int64(0); ; count++ {
+		row, err := in.Next()
+		if errors.Is(err, io.EOF) {
+			fmt.Fprintf(p.stderr, "would store %s in %q\n", countRecords(count), p.template.Topic)
+			return nil
+		} else if err != nil {
+			return p.unreadable(err)
+		}
+		if err := printer.Print([]*kgo.Record{p.template.Record(row)}); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *production) send(ctx context.Context, input io.Reader) error {
+	profile, err := p.profile()
+	if err != nil {
+		return err
+	}
+	producer, err := client.NewProducer(ctx, profile, p.template)
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	if isTerminal(input) {
+		fmt.Fprintln(p.stderr, "reading from the terminal; end with Ctrl-D")
+	}
+	in, err := rows.Open(ctx, input, p.rows)
+	if err != nil {
+		return withTally(p.unreadable(err), client.Tally{})
+	}
+	began := time.Now()
+	tally, err := producer.Send(ctx, in, func(tally client.Tally) {
+		if isTerminal(p.stderr) && !isTerminal(input) {
+			fmt.Fprint(p.stderr, p.eraser(), progressLine(tally.Stored, in.Total()))
+		}
+	})
+	fmt.Fprint(p.stderr, p.eraser())
+	if _, ofInput := errors.AsType[client.InputError](err); ofInput {
+		err = p.unreadable(err)
+	}
+	switch {
+	case err != nil:
+		return withTally(err, tally)
+	case p.json:
+		return p.printJSON(struct {
+			Topic string `json:"topic"`
+			client.Tally
+			Signed  bool    `json:"signed"`
+			Seconds float64 `json:"seconds"`
+		}{p.template.Topic, tally, profile.SourceKey != "", float64(time.Since(began).Milliseconds()) / 1000})
+	}
+	_, err = fmt.Fprintf(p.stdout, "stored %s in %q\n", countRecords(tally.Stored), p.template.Topic)
+	return err
+}
+
+// eraser takes the progress line off the terminal.
+func (p *production) eraser() string {
+	if isTerminal(p.stderr) {
+		return "\r\x1b[K"
+	}
+	return ""
+}
+
+func progressLine(stored, total int64) string {
+	if total <= 0 {
+		return "stored " + countRecords(stored)
+	}
+	return fmt.Sprintf("stored %d of %s (%d%%)", stored, countRecords(total), 100*stored/total)
+}
+
+// withTally adds to err's first line what had been stored when it happened.
+func withTally(err error, tally client.Tally) error {
+	outcome := "stored " + countRecords(tally.Stored)
+	if tally.Unsure > 0 {
+		outcome += fmt.Sprintf("; %d more got no answer, and may or may not be stored", tally.Unsure)
+	}
+	what, hint, hinted := strings.Cut(err.Error(), "\n")
+	if hinted {
+		hint = "\n" + hint
+	}
+	return fmt.Errorf("%s (%s)%s", what, outcome, hint)
+}
+
+func countRecords(n int64) string {
+	if n == 1 {
+		return "1 record"
+	}
+	return fmt.Sprint(n, " records")
+}
