@@ -1,0 +1,35 @@
+gateway:
+  listen: "[::]:19192"
+  advertise: weir-{id}.example
+  routing: beside
+  broker_id: 0
+  peers: {2: "other.example:443"}
+  tls: {cert: tls/a.pem, key: /run/a.key, client_ca: clients.pem}
+  plaintext: false
+  proxy_protocol_from: [192.0.2.0/24, 198.51.100.7, "2001:db8::1"]
+  hidden_marker: never
+  drain: 0s
+control:
+  listen: :19190
+upstream:
+  brokers:
+    - a.example:9093, b.example:9093
+    - "[2001:db8::2]:9093"
+  tls: {enabled: true, ca: kafka.pem, cert: me.pem, key: me.key, server_name: kafka.example}
+  sasl: {mechanism: scram-sha-512, user: weir, password: 007}
+  topic_prefix: __weir_staging_
+keys:
+  keystore: ../keys.json
+  passphrase_file: passphrase
+  rotate_after: 24h
+  rotate_after_records: 1_000_000
+policy: {dir: rules}
+logins:
+  oidc: {issuer: "https://id.example", audience: weir, ca: id.pem}
+first_admin: first-admin-v1.json
+streams: {default_seal: none}
+sources: {freshness: 1h30m, clock_skew: 5s}
+limits: {buffers: 1.5GiB, request: 8 MB, batch: 1048576, connections: 500, idle: 1h}
+lease: 30s
+state_dir: /var/lib/weir
+log: {level: DEBUG, format: json}
