@@ -9,10 +9,11 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -m 644 LICENSE /image/LICENSE \
  && install -d -m 1777 /image/tmp \
- && install -d -o 65532 -g 65532 /image/data
+ && install -d /empty
 
 FROM scratch
 COPY --from=build /image /
+COPY --from=build --chown=65532:65532 /empty /data
 USER 65532:65532
 # /data is the folder that "weir init" fills.
 WORKDIR /data
