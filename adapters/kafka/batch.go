@@ -37,7 +37,7 @@ func batchOfOne(key, value []byte, now time.Time) []byte {
 		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 		NumRecords: 1, Records: record.AppendBytes(nil, r),
 	}).AppendTo(nil)
-	binary.BigEndian.PutUint32(b[lengthAt:], uint32(len(b)-bodyAt)) //nolint:gosec // at most maxEntry
+	binary.BigEndian.PutUint32(b[lengthAt:], uint32(len(b)-bodyAt))
 	binary.BigEndian.PutUint32(b[crcAt:], crc32.Checksum(b[crcFrom:], castagnoli))
 	return b
 }
@@ -54,7 +54,7 @@ type batch struct {
 func splitBatches(src []byte) ([]batch, error) {
 	var batches []batch
 	for len(src) >= crcFrom {
-		first := int64(binary.BigEndian.Uint64(src)) //nolint:gosec // signed on the wire
+		first := int64(binary.BigEndian.Uint64(src))
 		size := bodyAt + int64(binary.BigEndian.Uint32(src[lengthAt:]))
 		if size > int64(len(src)) {
 			break

@@ -173,5 +173,5 @@ func mayPass(err error, tries int) bool {
 
 func backoff(tries int) time.Duration {
 	d := min(firstRetry<<min(tries, 10), lastRetry)
-	return d/2 + rand.N(d/2) //nolint:gosec // jitter
+	return d/2 + rand.N(d/2)
 }

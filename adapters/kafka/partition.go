@@ -48,7 +48,7 @@ func (c *Cluster) Ends(ctx context.Context, topic string) ([]int64, error) {
 	}
 	ends := make([]int64, partitions)
 	for p := range ends {
-		err := c.atLeader(ctx, topic, int32(p), func(l leader) (err error) { //nolint:gosec // Kafka counts partitions in 32 bits
+		err := c.atLeader(ctx, topic, int32(p), func(l leader) (err error) {
 			ends[p], err = l.find(ctx, c.client, logEnd)
 			return err
 		})
@@ -175,4 +175,4 @@ func refusal(code int16, message *string) error {
 	return fmt.Errorf("%w (%s)", err, *message)
 }
 
-func millis(d time.Duration) int32 { return int32(d.Milliseconds()) } //nolint:gosec // seconds at most
+func millis(d time.Duration) int32 { return int32(d.Milliseconds()) }

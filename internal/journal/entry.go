@@ -110,16 +110,21 @@ func sign(ctx context.Context, keys *keymgmt.Keyring, body []byte) ([]byte, erro
 
 // verify undoes sign.
 func verify(keys *keymgmt.Keyring, value []byte) ([]byte, error) {
-	var body, signature cryptobyte.String
-	rest, ok := bytes.CutPrefix(value, []byte(entryMagic))
-	s := cryptobyte.String(rest)
-	if !ok || !s.ReadUint24LengthPrefixed(&body) || !s.ReadUint16LengthPrefixed(&signature) || !s.Empty() {
+	body, signature, ok := splitEntry(value)
+	if !ok {
 		return nil, errors.New("it is not a catalog entry")
 	}
 	if err := keys.Verify(domain, body, signature); err != nil {
 		return nil, err
 	}
 	return body, nil
+}
+
+func splitEntry(value []byte) (body, signature cryptobyte.String, ok bool) {
+	rest, ok := bytes.CutPrefix(value, []byte(entryMagic))
+	s := cryptobyte.String(rest)
+	ok = ok && s.ReadUint24LengthPrefixed(&body) && s.ReadUint16LengthPrefixed(&signature) && s.Empty()
+	return body, signature, ok
 }
 
 func parseEntry(body []byte) (*entry, error) {

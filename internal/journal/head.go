@@ -48,7 +48,7 @@ func readHead(path string) (h head, err error) {
 	if path == "" {
 		return head{}, nil
 	}
-	f, err := os.Open(path) //nolint:gosec // the operator's path
+	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return head{}, nil
 	}
@@ -107,7 +107,7 @@ func replaceFile(path string, data []byte) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(f.Name()))
 	}
-	if d, err := os.Open(dir); err == nil { //nolint:gosec // the operator's path
+	if d, err := os.Open(dir); err == nil {
 		_ = d.Sync() // not every system can
 		_ = d.Close()
 	}

@@ -261,7 +261,7 @@ func reportFault(events record.Sink, failures int, err error) {
 
 func backoff(failures int) time.Duration {
 	d := min(firstRetry<<min(failures, 10), lastRetry)
-	return d/2 + rand.N(d/2) //nolint:gosec // jitter
+	return d/2 + rand.N(d/2)
 }
 
 // pause backs off, until ctx ends at the latest.

@@ -39,7 +39,7 @@ func (r renewal) encode(mac leaseMAC) []byte {
 	b := cryptobyte.NewBuilder(append([]byte(leaseMagic), leaseVersion, kind))
 	b.AddBytes(r.holder[:])
 	b.AddUint64(r.sequence)
-	b.AddUint32(uint32(r.ttl.Milliseconds())) //nolint:gosec // at most maxTTL
+	b.AddUint32(uint32(r.ttl.Milliseconds()))
 	b.AddUint64(r.settled)
 	b.AddUint8LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes([]byte(r.replica)) })
 	signed := b.BytesOrPanic() // Acquire has checked the name's length

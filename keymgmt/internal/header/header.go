@@ -63,8 +63,8 @@ func (h *Header) Binding() ([]byte, error) {
 	b.AddUint16LengthPrefixed(adding([]byte(h.Scope.Label)))
 	b.AddUint16(0) // the subject: none, for a key that all records of the scope share
 	b.AddUint64(h.Epoch)
-	b.AddUint64(uint64(h.Created.UnixMilli())) //nolint:gosec // two's complement
-	b.AddUint64(uint64(h.Expires.UnixMilli())) //nolint:gosec // two's complement
+	b.AddUint64(uint64(h.Created.UnixMilli()))
+	b.AddUint64(uint64(h.Expires.UnixMilli()))
 	return b.Bytes()
 }
 
@@ -104,7 +104,7 @@ func Parse(body []byte) (*Header, error) {
 	if !ok || !h.Scope.Valid() {
 		return nil, seal.ErrNewer
 	}
-	h.Created, h.Expires = time.UnixMilli(int64(created)), time.UnixMilli(int64(expires)) //nolint:gosec // two's complement
+	h.Created, h.Expires = time.UnixMilli(int64(created)), time.UnixMilli(int64(expires))
 	h.WrappingKey, h.Wrapped = string(name), append([]byte(nil), wrapped...)
 	return &h, nil
 }

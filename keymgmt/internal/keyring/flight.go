@@ -67,7 +67,7 @@ func (f *flight) share(ctx context.Context, work func() error) error {
 	case ctx.Err() == nil: // one caller's deadline is no failure for the others
 		own.err = err
 		f.pause = min(max(2*f.pause, firstRetry), lastRetry)
-		f.notBefore = time.Now().Add(f.pause/2 + rand.N(f.pause/2)) //nolint:gosec // jitter
+		f.notBefore = time.Now().Add(f.pause/2 + rand.N(f.pause/2))
 	}
 	return err
 }

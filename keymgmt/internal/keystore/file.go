@@ -76,7 +76,7 @@ func writeNew(path string, data []byte) error {
 	if err = errors.Join(err, os.Remove(f.Name())); err != nil {
 		return err
 	}
-	if d, err := os.Open(dir); err == nil { //nolint:gosec // the operator's path
+	if d, err := os.Open(dir); err == nil {
 		_ = d.Sync() // not every system can
 		_ = d.Close()
 	}
@@ -96,7 +96,7 @@ func Open(path string, passphrase record.Secret) (*Store, error) {
 }
 
 func open(path string, passphrase record.Secret) (*Store, error) {
-	f, err := os.Open(path) //nolint:gosec // the operator's path
+	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

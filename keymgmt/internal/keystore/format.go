@@ -98,7 +98,7 @@ func encode(c *contents, passphrase record.Secret, cost cost) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		body = aead.Seal(nil, nil, body, prefix) //nolint:gosec // the AEAD draws the nonce
+		body = aead.Seal(nil, nil, body, prefix)
 	}
 	return armor(slices.Concat(prefix, body)), nil
 }

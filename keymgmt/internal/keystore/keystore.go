@@ -79,7 +79,7 @@ func (s *Store) Wrap(_ context.Context, level string, key, binding []byte) (stri
 			return "", nil, fmt.Errorf("the keystore has no wrapping key for the level %q", level)
 		}
 	}
-	return name, s.wrappers[name]().Seal(nil, nil, key, binding), nil //nolint:gosec // the AEAD draws the nonce
+	return name, s.wrappers[name]().Seal(nil, nil, key, binding), nil
 }
 
 // Unwrap implements keymgmt.Provider.
