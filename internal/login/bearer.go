@@ -9,10 +9,10 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
-// Bearer logs in with a token of the OIDC issuer that arrived over TLS.
+// Bearer logs in with a token of the OIDC issuer that arrived over TLS or loopback.
 func (s *Service) Bearer(ctx context.Context, peer Peer, token record.Secret) (*Session, error) {
 	a := s.attempt("bearer token", peer)
-	if peer.TLS == nil {
+	if !peer.private() {
 		return a.conclude(errNeedsTLS)
 	}
 	return a.bearer(ctx, bearerMessage{token: token})

@@ -117,7 +117,6 @@ func TestSubjectIsWrittenAsJavaWritesIt(t *testing.T) {
 		{part("x", 2, 5, 4, 10)},
 		{part("42", 2, 5, 4, 5)},
 	}))
-	t.Logf("%x", der)
 	if got, want := must(subjectName(der)), `2.5.4.5=#13023432,O=x,UID=7+CN=\ Zoë\, \"a\=b\" \#1\ ,DC=org`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

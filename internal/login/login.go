@@ -66,6 +66,9 @@ type Peer struct {
 	TLS  *tls.ConnectionState // nil for plaintext
 }
 
+// private reports whether what the peer sends is safe from the network.
+func (p Peer) private() bool { return p.TLS != nil || p.Addr.Addr().IsLoopback() }
+
 // A Conversation is one SASL exchange. It is not safe for concurrent use.
 type Conversation interface {
 	// Step answers one token. With neither a session nor an error, the client must

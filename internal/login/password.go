@@ -10,12 +10,12 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
-// Password logs in with a password that arrived over TLS. The user's name may
-// choose roles, as in alice/analyst.
+// Password logs in with a password that arrived over TLS or loopback. The user's
+// name may choose roles, as in alice/analyst.
 func (s *Service) Password(ctx context.Context, peer Peer, user string, password record.Secret) (*Session, error) {
 	a := s.attempt("password", peer)
 	a.claimWithRoles(user)
-	if peer.TLS == nil {
+	if !peer.private() {
 		return a.conclude(errNeedsTLS)
 	}
 	return a.password(ctx, password)

@@ -208,6 +208,10 @@ func TestSecretsAreNotAcceptedWithoutTLS(t *testing.T) {
 	if !errors.Is(passwordErr, errNeedsTLS) || !errors.Is(bearerErr, errNeedsTLS) {
 		t.Errorf("got %v and %v", passwordErr, bearerErr)
 	}
+	local := Peer{Addr: from("127.0.0.1").Addr}
+	if _, err := f.Password(t.Context(), local, "alice", alicePassword); err != nil || slices.Contains(f.Mechanisms(local), Plain) {
+		t.Errorf("on loopback: %v, %v", err, f.Mechanisms(local))
+	}
 }
 
 func TestFinishedConversationTakesNoSecondGuess(t *testing.T) {

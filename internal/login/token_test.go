@@ -49,7 +49,8 @@ func (f *fixture) present(token string) (*Session, error) {
 
 // withHeader replaces a token's header, and keeps the rest.
 func withHeader(header, token string) string {
-	return base64.RawURLEncoding.EncodeToString([]byte(header)) + token[strings.Index(token, "."):]
+	_, rest, _ := strings.Cut(token, ".")
+	return base64.RawURLEncoding.EncodeToString([]byte(header)) + "." + rest
 }
 
 func TestClaimsBecomeNameRolesAndAttributes(t *testing.T) {
@@ -238,7 +239,10 @@ func TestEllipticKeysWorkBesideUnusableOnes(t *testing.T) {
 func TestTokenFromTheTokenEndpointLogsIn(t *testing.T) {
 	o := newOIDC(t)
 	o.AddClient("carol", "secret", time.Minute, nil)
-	response := must(http.PostForm(o.TokenURL, url.Values{"grant_type": {"client_credentials"}, "client_id": {"carol"}, "client_secret": {"secret"}}))
+	response, err := http.PostForm(o.TokenURL, url.Values{"grant_type": {"client_credentials"}, "client_id": {"carol"}, "client_secret": {"secret"}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	var grant map[string]any
 	if err := json.NewDecoder(response.Body).Decode(&grant); err != nil {
