@@ -1,0 +1,138 @@
+package expr
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+)
+
+// MaxNodes bounds the size of a Program, and so its time per record.
+const MaxNodes = 20_000
+
+// A Program is an expression ready to run. It has no state and may be shared.
+type Program struct {
+	root   *Expr
+	fields []Path
+	nodes  int
+}
+
+// NewProgram gives each distinct field of e a slot.
+func NewProgram(e *Expr) (*Program, error) {
+	p := &Program{}
+	if p.root = p.link(e); p.nodes > MaxNodes {
+		return nil, fmt.Errorf("the condition has more than %d parts", MaxNodes)
+	}
+	return p, nil
+}
+
+func (p *Program) link(e *Expr) *Expr {
+	if p.nodes++; p.nodes > MaxNodes {
+		return nil
+	}
+	linked := *e
+	if e.op == opField {
+		linked.slot = slices.IndexFunc(p.fields, func(known Path) bool { return slices.Equal(known, e.path) })
+		if linked.slot < 0 {
+			linked.slot = len(p.fields)
+			p.fields = append(p.fields, e.path)
+		}
+	}
+	linked.args = make([]*Expr, len(e.args))
+	for i, arg := range e.args {
+		linked.args[i] = p.link(arg)
+	}
+	return &linked
+}
+
+// Fields lists, by slot, the fields that Holds needs. Callers must not change it.
+func (p *Program) Fields() []Path { return p.fields }
+
+// Holds evaluates the program, without allocating, over one value for each of
+// its Fields. It cannot decide how two arrays or two objects compare.
+func (p *Program) Holds(fields []Value) (holds, decided bool) {
+	v := p.root.eval(fields)
+	return v.Kind != undecided && v.holds(), v.Kind != undecided
+}
+
+func (e *Expr) eval(fields []Value) Value {
+	switch e.op {
+	case opConst:
+		return e.value
+	case opField:
+		return fields[e.slot]
+	case opAnd, opOr:
+		return e.evalTerms(fields)
+	}
+
+	x := e.args[0].eval(fields)
+	switch {
+	case x.Kind == undecided:
+		return x
+	case e.op == opNot:
+		return trueIf(!x.holds())
+	case e.op == opDefined:
+		return trueIf(x.Kind != Undefined)
+	case e.op == opOtherwise && x.Kind == Undefined:
+		return e.args[1].eval(fields)
+	case e.op == opOtherwise, x.Kind == Undefined:
+		return x
+	case e.op == opIn:
+		return Bool(e.set.has(x))
+	}
+
+	y := e.args[1].eval(fields)
+	switch {
+	case y.Kind == Undefined, y.Kind == undecided:
+		return y
+	case e.op >= StartsWith:
+		return matchText(e.op, x, y)
+	}
+	return compare(e.op, x, y)
+}
+
+// evalTerms stops at the first term that settles an And or an Or.
+func (e *Expr) evalTerms(fields []Value) Value {
+	settles := e.op == opOr
+	for _, term := range e.args {
+		v := term.eval(fields)
+		if v.Kind == undecided {
+			return v
+		}
+		if v.holds() == settles {
+			return trueIf(settles)
+		}
+	}
+	return trueIf(!settles)
+}
+
+func trueIf(condition bool) Value {
+	if condition {
+		return Value{Kind: True}
+	}
+	return Value{}
+}
+
+func compare(op Op, x, y Value) Value {
+	sign, ok := order(x, y)
+	switch {
+	case !ok:
+		return Value{Kind: undecided}
+	case sign < 0:
+		return Bool(op == Less || op == LessOrEqual || op == NotEqual)
+	case sign > 0:
+		return Bool(op == Greater || op == GreaterOrEqual || op == NotEqual)
+	}
+	return Bool(op == Equal || op == LessOrEqual || op == GreaterOrEqual)
+}
+
+func matchText(op Op, x, y Value) Value {
+	switch {
+	case x.Kind != String || y.Kind != String:
+		return Value{}
+	case op == StartsWith:
+		return Bool(bytes.HasPrefix(x.Text, y.Text))
+	case op == EndsWith:
+		return Bool(bytes.HasSuffix(x.Text, y.Text))
+	}
+	return Bool(bytes.Contains(x.Text, y.Text))
+}

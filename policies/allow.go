@@ -1,0 +1,71 @@
+package policies
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies/internal/query"
+)
+
+var errShape = errors.New("the rules' answer has the wrong form")
+
+// Allow decides whether p may use a right on an object. A rule that fails, or runs
+// for more than a second, denies. An answer that is remembered allocates nothing.
+func (e *Engine) Allow(p *record.Principal, right record.Right, object record.Object) record.Decision {
+	r := e.revision()
+	decision, err := recall(e, r, r.decisions, p, right, object, askDecision)
+	if err != nil {
+		return record.Decision{Reason: "policy could not be evaluated; the gateway's log says why"}
+	}
+	return decision
+}
+
+func askDecision(_ *Engine, run *query.Run, input ast.Object) (record.Decision, error) {
+	allowed, reason, err := pair(run.Eval(query.Decision, input))
+	text, _ := reason.(ast.String)
+	return record.Decision{Allowed: allowed == ast.Boolean(true), Reason: string(text)}, err
+}
+
+// Roles returns the session's active roles and those that they inherit, sorted.
+// It fails if the session asked for a role that its user does not hold.
+func (e *Engine) Roles(p *record.Principal) (active []string, err error) {
+	r := e.revision()
+	roles, err := recall(e, r, r.roles, p, "", record.Object{}, askRoles)
+	if err != nil {
+		return nil, fmt.Errorf("cannot work out the session's roles: %w", err)
+	}
+	if len(roles.refused) > 0 {
+		return nil, fmt.Errorf("cannot activate %q: user %q holds no such role", strings.Join(roles.refused, ", "), p.Name)
+	}
+	return slices.Clone(roles.active), nil
+}
+
+type sessionRoles struct{ active, refused []string }
+
+func askRoles(_ *Engine, run *query.Run, input ast.Object) (roles sessionRoles, err error) {
+	active, refused, err := pair(run.Eval(query.Roles, input))
+	if err != nil {
+		return roles, err
+	}
+	if ast.As(active, &roles.active) != nil || ast.As(refused, &roles.refused) != nil {
+		return sessionRoles{}, errShape
+	}
+	slices.Sort(roles.active)
+	return roles, nil
+}
+
+func pair(answer ast.Value, err error) (first, second ast.Value, _ error) {
+	if err != nil {
+		return nil, nil, err
+	}
+	both, ok := answer.(*ast.Array)
+	if !ok || both.Len() != 2 {
+		return nil, nil, errShape
+	}
+	return both.Elem(0).Value, both.Elem(1).Value, nil
+}

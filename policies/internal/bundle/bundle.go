@@ -1,0 +1,140 @@
+// Package bundle compiles the shipped rules together with staff's folder.
+package bundle
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+//go:embed shipped starter
+var embedded embed.FS
+
+// A Bundle is compiled rules and their data. It never changes.
+type Bundle struct {
+	Compiler *ast.Compiler
+	Data     ast.Object
+}
+
+// Compile checks staff's files and joins them to the shipped rules. An error
+// names the file and the line.
+func Compile(folder Folder) (*Bundle, error) {
+	modules, err := shippedModules()
+	if err != nil {
+		return nil, err
+	}
+	staff := map[string]*ast.Module{}
+	data := map[string]any{}
+	for _, f := range folder.files {
+		name := folder.locate(f.name)
+		switch {
+		case len(f.text) == 0:
+			err = fmt.Errorf("%s:1: the file is empty, as if half written\nhint: finish it or delete it", name)
+		case path.Ext(name) == ".rego":
+			staff[name], err = parse(name, f.text)
+		default:
+			err = addData(data, name, f)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := checkStaffRules(staff, modules); err != nil {
+		return nil, err
+	}
+	for name, module := range staff {
+		modules[name] = module
+	}
+
+	compiler := newCompiler().WithPathConflictsCheck(func(at []string) (bool, error) { return holds(data, at), nil })
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, located(compiler.Errors)
+	}
+	if err := checkRecordIsNotNeeded(compiler); err != nil {
+		return nil, err
+	}
+	value, err := ast.InterfaceToValue(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", folder.dir, err)
+	}
+	return &Bundle{Compiler: compiler, Data: value.(ast.Object)}, nil
+}
+
+// WriteStarter writes the files that staff begin with. It overwrites nothing.
+func WriteStarter(dir string) error {
+	starter, err := fs.Sub(embedded, "starter")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	return os.CopyFS(dir, starter)
+}
+
+func shippedModules() (map[string]*ast.Module, error) {
+	names, err := fs.Glob(embedded, "shipped/*/*.rego")
+	if err != nil {
+		return nil, err
+	}
+	modules := map[string]*ast.Module{}
+	for _, name := range slices.DeleteFunc(names, isTest) {
+		text, err := embedded.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		// No path of staff's has a double slash, so none of their files can displace this one.
+		name = strings.Replace(name, "/", "://", 1)
+		if modules[name], err = parse(name, text); err != nil {
+			return nil, err
+		}
+	}
+	return modules, nil
+}
+
+func parse(name string, text []byte) (*ast.Module, error) {
+	module, err := ast.ParseModuleWithOpts(name, string(text), ast.ParserOptions{RegoVersion: ast.RegoV1})
+	if list, ok := errors.AsType[ast.Errors](err); ok {
+		return nil, located(list)
+	}
+	if single, ok := errors.AsType[*ast.Error](err); ok {
+		return nil, located(ast.Errors{single})
+	}
+	return module, err
+}
+
+// newCompiler knows only built-ins whose answers can be cached, and time.now_ns.
+func newCompiler() *ast.Compiler {
+	capabilities := ast.CapabilitiesForThisVersion()
+	capabilities.AllowNet = []string{}
+	capabilities.Builtins = slices.DeleteFunc(slices.Clone(capabilities.Builtins), func(b *ast.Builtin) bool {
+		fetches := b.Name == ast.JSONMatchSchema.Name
+		readsClock := strings.HasPrefix(b.Name, "crypto.x509.parse_and_verify")
+		return b.Nondeterministic && b.Name != ast.NowNanos.Name || fetches || readsClock
+	})
+	return ast.NewCompiler().WithCapabilities(capabilities)
+}
+
+// located writes each of OPA's errors as "file:line: what".
+func located(list ast.Errors) error {
+	var lines []error
+	for _, e := range list {
+		if e.Location == nil {
+			lines = append(lines, errors.New(e.Message))
+		} else {
+			lines = append(lines, errorAt(e.Location, "%s", e.Message))
+		}
+	}
+	return errors.Join(lines...)
+}
+
+func errorAt(at *ast.Location, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %s", at.File, max(at.Row, 1), fmt.Sprintf(format, args...))
+}

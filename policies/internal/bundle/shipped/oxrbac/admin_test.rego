@@ -1,0 +1,15 @@
+package oxrbac_test
+
+test_an_admin_lacks_only_reading_writing_and_using if {
+	lacks := {[kind, right] |
+		some kind, rights in data.oxrbac.rights_on
+		some right in rights
+		not may("root", right, concat(":", [kind, "quotes"]))
+	}
+	lacks == {
+		["stream", "read"], ["stream", "insert"], ["stream", "update"], ["stream", "delete"],
+		["group", "use"], ["transaction", "use"],
+	}
+}
+
+test_an_inactive_admin_role_manages_nothing if not may("careful", "drop", "stream:quotes")

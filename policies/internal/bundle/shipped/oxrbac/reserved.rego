@@ -1,0 +1,13 @@
+# Topics that hold Weir's state, or Kafka's, are out of every client's reach.
+package oxrbac
+
+forbidden contains "names that begin with __weir_ are reserved" if {
+	input.object.type == "stream"
+	startswith(input.object.name, "__weir_")
+}
+
+forbidden contains "Kafka's internal topics cannot be read or written" if {
+	input.object.type == "stream"
+	input.object.name in {"__consumer_offsets", "__transaction_state", "__share_group_state"}
+	input.action in {"read", "insert", "update", "delete", "purge"}
+}

@@ -1,0 +1,8 @@
+# Which fields are hidden from this reader, and how?
+#
+# Staff add `masks contains {"field": "card.number", "kind": "keep_last", "n": 4} if ...`.
+# The other kinds are "remove", "null" and "redact".
+package weir
+
+# No mask is shipped: this only says that `masks` is a set.
+masks contains {} if false

@@ -1,0 +1,12 @@
+# Facts that you would rather keep in git than in the catalog. They add to what
+# "weir user", "weir role" and "weir grant" record.
+#
+# users:
+#   helpdesk:
+#     roles: [support]
+# roles:
+#   support:
+#     inherits: [staff]
+#     grants:
+#       - {rights: [read], object: "stream:orders"}
+#       - {rights: [use], object: "group:support.*"}

@@ -1,0 +1,13 @@
+# Tests for your rules. The gateway skips files whose names end in _test.rego;
+# docs/policy.md says how to run them.
+package weir_test
+
+import data.weir
+
+test_a_stranger_reads_nothing if {
+	not weir.allow with input as {
+		"principal": {"name": "stranger"},
+		"action": "read",
+		"object": {"type": "stream", "name": "orders"},
+	}
+}

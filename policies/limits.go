@@ -1,0 +1,55 @@
+package policies
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies/internal/query"
+)
+
+// Limits are how much a principal may use. Rates are per second, and 0 is no limit.
+type Limits struct {
+	ProduceBytes float64 `json:"produce_bytes"`
+	FetchBytes   float64 `json:"fetch_bytes"`
+	Requests     float64 `json:"requests"`
+	Connections  int     `json:"connections"`
+	// Priority is 0 for low, 1 for normal or 2 for high.
+	Priority int `json:"priority"`
+	// Pool names who shares the allowance: "user:NAME" unless a rule says otherwise.
+	Pool string `json:"pool"`
+}
+
+const highPriority = 2
+
+// Limits returns p's limits.
+func (e *Engine) Limits(p *record.Principal) (Limits, error) {
+	r := e.revision()
+	limits, err := recall(e, r, r.limits, p, "", record.Object{}, askLimits)
+	if err != nil {
+		return Limits{}, fmt.Errorf("cannot work out the session's limits: %w", err)
+	}
+	return limits, nil
+}
+
+func askLimits(_ *Engine, run *query.Run, input ast.Object) (l Limits, err error) {
+	answer, err := run.Eval(query.Limits, input)
+	if err != nil {
+		return l, err
+	}
+	var text json.RawMessage
+	if err := ast.As(answer, &text); err != nil {
+		return l, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&l) != nil || min(l.ProduceBytes, l.FetchBytes, l.Requests) < 0 || l.Connections < 0 ||
+		l.Priority < 0 || l.Priority > highPriority || l.Pool == "" {
+		return Limits{}, fmt.Errorf(`the quotas add up to %v, which is not valid
+hint: a quota may have the numbers produce_bytes, fetch_bytes, requests and connections, a pool's name, and a priority of "low", "normal" or "high"`, answer)
+	}
+	return l, nil
+}

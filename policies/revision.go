@@ -1,0 +1,112 @@
+package policies
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies/internal/cache"
+	"github.com/weirproxy/weir/policies/internal/query"
+)
+
+const (
+	// cacheBudget is about how many bytes the answers of each kind may take.
+	cacheBudget = 32 << 20
+	// What an answer takes besides its question's text, roughly.
+	smallAnswer = 256
+	viewAnswer  = 4 << 10
+
+	// tick is how long an answer is kept if it read the clock or is a failure.
+	tick = time.Second
+)
+
+// A revision is one bundle with one catalog, and the answers that they have given.
+// A change to either starts a new one, so nothing stale needs finding.
+type revision struct {
+	rules   *query.Rules
+	catalog *catalog.State
+
+	decisions memo[record.Decision]
+	views     memo[*View]
+	limits    memo[Limits]
+	roles     memo[sessionRoles]
+}
+
+type question struct {
+	principal string
+	right     record.Right
+	object    record.Object
+}
+
+type outcome[T any] struct {
+	answer T
+	err    error
+}
+
+type memo[T any] struct {
+	*cache.Cache[question, outcome[T]]
+	size int
+}
+
+func newMemo[T any](size int, now func() time.Time) memo[T] {
+	return memo[T]{cache.New[question, outcome[T]](cacheBudget, now), size}
+}
+
+func (e *Engine) revision() *revision {
+	if r := e.current.Load(); r != nil && r.catalog == e.cfg.Catalog() && r.rules == e.rules.Load() {
+		return r
+	}
+	// Look again under the lock, so that a slow caller cannot bring back an older one.
+	e.renewing.Lock()
+	defer e.renewing.Unlock()
+	r, state, rules := e.current.Load(), e.cfg.Catalog(), e.rules.Load()
+	if r == nil || r.catalog != state || r.rules != rules {
+		r = &revision{
+			rules:     rules,
+			catalog:   state,
+			decisions: newMemo[record.Decision](smallAnswer, e.cfg.Now),
+			views:     newMemo[*View](viewAnswer, e.cfg.Now),
+			limits:    newMemo[Limits](smallAnswer, e.cfg.Now),
+			roles:     newMemo[sessionRoles](smallAnswer, e.cfg.Now),
+		}
+		e.current.Store(r)
+	}
+	return r
+}
+
+// recall returns the remembered answer to a question, or else asks and remembers.
+func recall[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right record.Right, object record.Object, ask asker[T]) (answer T, err error) {
+	if p == nil || r.catalog == nil {
+		return answer, errors.New("policy was asked without a principal or a catalog")
+	}
+	q := question{p.Key(), right, object}
+	if known, ok := m.Get(q); ok {
+		return known.answer, known.err
+	}
+
+	q.object.Name = strings.Clone(object.Name) // it may be part of a large request
+	run := &query.Run{Rules: r.rules, Catalog: r.catalog, Now: e.cfg.Now()}
+	input, err := query.Input(p, right, q.object)
+	if err == nil {
+		answer, err = ask(e, run, input)
+	}
+	var from, until time.Time
+	switch {
+	case err != nil:
+		e.cfg.Events(record.Event{Kind: record.Fault, User: p.Name, Right: right, Object: q.object, Reason: "cannot evaluate policy: " + err.Error()})
+		from = e.cfg.Now()
+		until = from.Add(tick)
+	case run.UsedClock: // ends with the second, so that a rule about 17:00 takes effect at 17:00
+		from = run.Now.Truncate(tick)
+		until = from.Add(tick)
+	}
+	known := m.Put(q, outcome[T]{answer, err}, m.size+len(q.principal)+len(object.Name), from, until)
+	return known.answer, known.err
+}
+
+// An asker puts one kind of question to the rules.
+type asker[T any] func(*Engine, *query.Run, ast.Object) (T, error)

@@ -1,0 +1,53 @@
+package policies
+
+import (
+	"fmt"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies/internal/query"
+	"github.com/weirproxy/weir/policies/internal/view"
+)
+
+// A View is the rows and fields that one reader sees of one stream. It may be
+// shared between goroutines. A nil View sees everything.
+type View view.View
+
+// Scratch is the working memory of one caller of Apply. Its zero value is ready.
+type Scratch view.Scratch
+
+// View returns what p sees of a stream, given that Allow lets it read there. It
+// is nil if p sees every row and field.
+//
+// Ask again for each batch. The pointer stays the same until the catalog or the
+// rules change or, if the rules read the clock, until the next second.
+func (e *Engine) View(p *record.Principal, stream string) (*View, error) {
+	r := e.revision()
+	v, err := recall(e, r, r.views, p, record.Read, record.Stream.Named(stream), askView)
+	if err != nil {
+		return nil, fmt.Errorf("cannot work out the rows and masks of %q: %w", stream, err)
+	}
+	return v, nil
+}
+
+func askView(e *Engine, run *query.Run, input ast.Object) (*View, error) {
+	v, err := view.New(run, input, e.cfg.Now)
+	return (*View)(v), err
+}
+
+// Filters reports whether v may hide whole records. It is false if v only masks.
+func (v *View) Filters() bool { return v != nil && (*view.View)(v).Filters() }
+
+// Apply decides whether the reader sees r, which source wrote, and returns its
+// masked value. That is valid until s or r's memory is used again.
+//
+// After an error the record could not be decoded or decided, and must be withheld.
+// The error quotes nothing from it. Where the rules compile, Apply neither
+// allocates nor calls OPA.
+func (v *View) Apply(s *Scratch, r *record.Record, op record.Op, source []byte) (value []byte, visible bool, err error) {
+	if v == nil {
+		return r.Value, true, nil
+	}
+	return (*view.View)(v).Apply((*view.Scratch)(s), r, op, source)
+}
