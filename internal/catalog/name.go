@@ -85,7 +85,7 @@ func CheckPattern(o record.Object) error {
 		}
 		return checkWord(o, maxStreamName, "._-")
 	case record.Role:
-		return checkWord(o, maxName, "._-:")
+		return checkWord(o, maxName, "._-")
 	case record.User:
 		return checkUserName(o)
 	default:

@@ -184,8 +184,7 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if c.password != "" {
-		// Basic cannot carry a colon in a name, so the server unescapes names.
-		req.SetBasicAuth(strings.NewReplacer("%", "%25", ":", "%3A").Replace(c.user), c.password)
+		req.SetBasicAuth(c.user, c.password)
 	}
 	res, err := c.http.Do(req)
 	if err != nil {

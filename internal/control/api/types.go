@@ -64,7 +64,8 @@ type Period struct {
 type StreamDetail struct {
 	Stream
 	Outcome
-	Partitions int `json:"partitions"`
+	Partitions  int `json:"partitions"`
+	Replication int `json:"replication"`
 	// Config holds the settings made on the topic itself.
 	Config map[string]string `json:"config,omitempty"`
 	Grants []Grant           `json:"grants,omitempty"`

@@ -1,0 +1,103 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weirproxy/weir/internal/record"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func TestEveryChangeIsStoredAsItAlwaysWas(t *testing.T) {
+	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	changes := map[string]Change{
+		"put_user": {PutUser: &User{
+			Name: "bob", ID: record.ID{1}, Roles: []string{"a", "b"}, DefaultRoles: []string{"a"}, Relays: []string{"olga"},
+			Credentials: map[string]Credential{"SCRAM-SHA-256": {Salt: []byte("salt"), Iterations: 4096, StoredKey: []byte("stored"), ServerKey: []byte("server")}},
+			Keys:        []SourceKey{{Scheme: "ed25519", PublicKey: []byte("der"), Enrolled: at}},
+		}},
+		"drop_user": {DropUser: "bob"},
+		"put_role":  role("senior", "junior"),
+		"drop_role": {DropRole: "senior"},
+		"put_stream": {PutStream: &Stream{
+			Name: "quotes", ID: record.ID{2}, TopicID: record.ID{3}, Owner: "olga", Created: at,
+			Seal: SealRecord, RequireSignatures: true, OnInvalid: Skip, Label: "secret", Compacted: true, Observe: true,
+			Unprotected: []Period{{To: []int64{5, 0}}, {From: []int64{9, 7}}}, WasProtected: true,
+		}},
+		"drop_stream": {DropStream: "quotes"},
+		"grant":       {Grant: &Grant{Right: record.Read, Object: quotes, To: bob, By: "olga", At: at}},
+		"revoke":      {Revoke: &Grant{Right: record.Read, Object: quotes, To: bob}},
+	}
+	if kinds := reflect.TypeFor[Change]().NumField(); kinds != len(changes) {
+		t.Fatalf("there are %d kinds of change, and golden files for %d", kinds, len(changes))
+	}
+	for name, change := range changes {
+		path := filepath.Join("testdata", name+".json")
+		encoded, err := json.MarshalIndent(change, "", "  ")
+		if encoded = append(encoded, '\n'); err == nil && *update {
+			err = os.WriteFile(path, encoded, 0o644)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		golden, err := os.ReadFile(path)
+		if err != nil || !bytes.Equal(encoded, golden) {
+			t.Errorf("%s (%v) differs from\n%s", path, err, encoded)
+		}
+		var decoded Change
+		if err := json.Unmarshal(golden, &decoded); err != nil || !reflect.DeepEqual(decoded, change) {
+			t.Errorf("%s reads back as %+v, %v", path, decoded, err)
+		}
+	}
+}
+
+func TestApplyLeavesEarlierRevisionsAlone(t *testing.T) {
+	before := populated(t)
+	after := apply(t, before, Change{DropRole: "junior"}, Change{DropRole: "senior"}, Change{DropStream: "quotes"}, grant(record.Use, record.Group.Named("g"), bob))
+	if !reflect.DeepEqual(before, populated(t)) || after.Revision != before.Revision+1 {
+		t.Errorf("revision %d became %+v", after.Revision-1, before)
+	}
+}
+
+func TestStreamMadeAgainInheritsOnlyGrantsByPattern(t *testing.T) {
+	byPattern := grant(record.Read, record.Stream.Named("q*"), bob)
+	state := apply(t, populated(t), byPattern, stream("quotes", func(s *Stream) { s.ID = record.ID{8} }))
+	if got := state.Grants[bob]; !slices.Equal(got, []Grant{*byPattern.Grant}) {
+		t.Errorf("bob holds %v", got)
+	}
+	if old := state.StreamByTopicID(record.ID{9}); old != nil {
+		t.Errorf("the old topic id still finds %+v", old)
+	}
+}
+
+func TestUserMadeAgainInheritsNoGrantAndRelaysForNobody(t *testing.T) {
+	source := user("olga")
+	source.PutUser.Relays = []string{"bob"}
+	state := apply(t, populated(t), source, Change{DropUser: "bob"}, user("bob"))
+	if len(state.Grants[bob])+len(state.Users["olga"].Relays) > 0 {
+		t.Errorf("bob holds %v, and olga's relays are %q", state.Grants[bob], state.Users["olga"].Relays)
+	}
+}
+
+func TestPlaintextBelongsOnlyInUnprotectedPeriods(t *testing.T) {
+	s := &Stream{Seal: SealRecord, Unprotected: []Period{{To: []int64{5}}, {From: []int64{9}, To: []int64{11, 2}}}}
+	for partition, want := range [][]int64{{0, 1, 2, 3, 4, 9, 10}, {0, 1}, nil} {
+		var got []int64
+		for offset := range int64(20) {
+			if s.MayBeBare(int32(partition), offset) {
+				got = append(got, offset)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("partition %d may be bare at %v, want %v", partition, got, want)
+		}
+	}
+}

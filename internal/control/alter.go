@@ -1,0 +1,162 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// errOvertaken reports that a stream changed after the broker was asked about it.
+// Streams are compared by pointer, which every change replaces: one that was
+// switched off and on again is equal in value, yet its offsets are stale.
+var errOvertaken = conflict("someone else keeps changing the stream\nhint: run the command again")
+
+func untilNotOvertaken(attempt func() error) (err error) {
+	for range maxAttempts {
+		if err = attempt(); !errors.Is(err, errOvertaken) {
+			break
+		}
+	}
+	return err
+}
+
+func (c *caller) alterStream(ctx context.Context, name string, req api.AlterStream) (api.StreamDetail, error) {
+	var warnings []string
+	err := untilNotOvertaken(func() (err error) {
+		warnings, err = c.changeSettings(ctx, name, req)
+		return err
+	})
+	if err != nil {
+		return api.StreamDetail{}, err
+	}
+	if err := untilNotOvertaken(func() error { return c.finishSwitch(ctx, name) }); err != nil {
+		return api.StreamDetail{}, fmt.Errorf("new records of %q are protected, but the offsets from which they are could not be fixed: %v\n"+ //nolint:errorlint // no longer a plain refusal
+			"hint: run the same command again", name, err)
+	}
+	state := c.state()
+	if state.Streams[name] == nil {
+		return api.StreamDetail{}, c.absent(state, record.Stream.Named(name))
+	}
+	return c.streamDetail(ctx, state, state.Streams[name], warnings), nil
+}
+
+// changeSettings is the whole of most changes, and the first step of switching
+// protection on.
+func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterStream) (warnings []string, err error) {
+	state := c.state()
+	if err := c.find(state, record.Alter, record.Stream.Named(name)); err != nil {
+		return nil, err
+	}
+	old := state.Streams[name]
+	next, err := altered(old, req.Settings)
+	if err != nil {
+		return nil, err
+	}
+	topic, err := c.topicOf(ctx, old)
+	if err != nil {
+		return nil, err
+	}
+	if old.Protected() && !next.Protected() && !old.Switching() {
+		// Read before any replica stops sealing, so no plaintext precedes the period.
+		ends, err := c.config.Cluster.Ends(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		next.Unprotected = append(slices.Clip(old.Unprotected), catalog.Period{From: ends})
+	}
+	decide := decision(func(state *catalog.State) ([]catalog.Change, error) { return c.replace(state, old, next) })
+	if _, err := decide.try(state); err != nil {
+		return nil, err
+	}
+
+	warnings = c.hazards(ctx, old, next)
+	if len(warnings) > 0 && !req.Confirmed {
+		refusal := refuse(http.StatusPreconditionRequired, "this change to %q needs confirming\nhint: read the warnings, then pass --yes", name)
+		refusal.Warnings = warnings
+		return nil, refusal
+	}
+	if old.Seal != catalog.SealNone && next.Seal == catalog.SealNone {
+		warnings = append(warnings, "the records that were sealed meanwhile stay sealed, and can be read only through Weir")
+	}
+
+	// The broker goes first, so that the topic has room before records grow. Only
+	// compaction waits until Weir demands the update right for it.
+	config := c.fitting(old, next, topic, req.Settings)
+	policy, startsCompacting := config[cleanupPolicy], next.Compacted && !old.Compacted
+	if startsCompacting {
+		delete(config, cleanupPolicy)
+	}
+	if err := c.reshape(ctx, topic, int(req.Partitions), config); err != nil {
+		return nil, err
+	}
+	if _, err := c.change(ctx, decide); err != nil {
+		return nil, err
+	}
+	if startsCompacting && policy != "" {
+		return warnings, c.setConfig(ctx, name, map[string]string{cleanupPolicy: policy})
+	}
+	return warnings, nil
+}
+
+func altered(old *catalog.Stream, req api.Settings) (*catalog.Stream, error) {
+	next := *old
+	if err := settle(&next, req); err != nil {
+		return nil, err
+	}
+	if next.Protected() && old.Observe && req.Observe == nil {
+		return nil, invalid("cannot protect %q while it is observed, because observing lets denied reads through\n"+
+			"hint: grant what \"weir policy suggest\" lists, then add --enforce", old.Name)
+	}
+	next.WasProtected = old.WasProtected || next.Protected()
+	return &next, nil
+}
+
+// replace returns the changes that put next in the place of old, if the caller may.
+func (c *caller) replace(state *catalog.State, old, next *catalog.Stream) ([]catalog.Change, error) {
+	if state.Streams[old.Name] != old {
+		return nil, errOvertaken
+	}
+	object := record.Stream.Named(old.Name)
+	if err := c.find(state, record.Alter, object); err != nil {
+		return nil, err
+	}
+	// An owner holds every right, and observing lets everyone read and write.
+	if next.Owner != old.Owner || next.Observe && !old.Observe {
+		if err := c.need(record.Grant, object); err != nil {
+			return nil, err
+		}
+	}
+	if reflect.DeepEqual(old, next) {
+		return nil, nil
+	}
+	return append(c.register(state, next.Owner), catalog.Change{PutStream: next}), nil
+}
+
+// finishSwitch is the second step of switching protection on. Once no replica can
+// store plaintext any more, the ends of the log close the unprotected period.
+func (c *caller) finishSwitch(ctx context.Context, name string) error {
+	state := c.state()
+	old := state.Streams[name]
+	if old == nil || !old.Switching() {
+		return nil
+	}
+	if err := c.config.Lease.Await(ctx, state.Revision); err != nil {
+		return err
+	}
+	ends, err := c.config.Cluster.Ends(ctx, name)
+	if err != nil {
+		return err
+	}
+	next := *old
+	next.Unprotected = slices.Clone(old.Unprotected)
+	next.Unprotected[len(next.Unprotected)-1].To = ends
+	_, err = c.change(ctx, func(state *catalog.State) ([]catalog.Change, error) { return c.replace(state, old, &next) })
+	return err
+}

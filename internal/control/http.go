@@ -1,0 +1,214 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// Handler serves the API under /v1, to TLS connections only, and /healthz to anyone.
+func (s *Service) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handle := range map[string]handler{
+		"GET /v1/streams":                list((*caller).listStreams),
+		"POST /v1/streams":               post((*caller).createStream),
+		"GET /v1/streams/{name}":         named((*caller).showStream),
+		"PATCH /v1/streams/{name}":       edit((*caller).alterStream),
+		"DELETE /v1/streams/{name}":      named((*caller).dropStream),
+		"POST /v1/streams/{name}/detach": edit((*caller).detach),
+		"POST /v1/attach":                post((*caller).attach),
+
+		"GET /v1/users":                 list((*caller).listUsers),
+		"POST /v1/users":                post((*caller).createUser),
+		"GET /v1/users/{name}":          named((*caller).showUser),
+		"PATCH /v1/users/{name}":        edit((*caller).alterUser),
+		"DELETE /v1/users/{name}":       named((*caller).dropUser),
+		"PUT /v1/users/{name}/password": edit((*caller).setPassword),
+		"POST /v1/users/{name}/keys":    edit((*caller).enrol),
+
+		"GET /v1/roles":           list((*caller).listRoles),
+		"POST /v1/roles":          post((*caller).createRole),
+		"GET /v1/roles/{name}":    named((*caller).showRole),
+		"PATCH /v1/roles/{name}":  edit((*caller).alterRole),
+		"DELETE /v1/roles/{name}": named((*caller).dropRole),
+
+		"GET /v1/grants": func(c *caller, r *http.Request) (any, error) {
+			return c.listGrants(r.URL.Query().Get("object"), r.URL.Query().Get("holder"))
+		},
+		"POST /v1/grant":       post((*caller).grant),
+		"POST /v1/revoke":      post((*caller).revoke),
+		"POST /v1/import":      post((*caller).importACLs),
+		"GET /v1/suggestions":  list((*caller).suggest),
+		"POST /v1/suggestions": post((*caller).applySuggestions),
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			response, err := s.serve(handle, w, r)
+			s.answer(w, r, response, err)
+		})
+	}
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
+		s.answer(w, r, map[string]string{"status": "ok"}, s.serving())
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.answer(w, r, nil, refuse(http.StatusNotFound, "the control API has no %.10s %.200q", r.Method, r.URL.EscapedPath()))
+	})
+	return mux
+}
+
+// A handler answers one request from a caller who has logged in.
+type handler func(*caller, *http.Request) (any, error)
+
+func list[Response any](do func(*caller) Response) handler {
+	return func(c *caller, _ *http.Request) (any, error) { return do(c), nil }
+}
+
+func named[Response any](do func(*caller, context.Context, string) (Response, error)) handler {
+	return func(c *caller, r *http.Request) (any, error) { return do(c, r.Context(), r.PathValue("name")) }
+}
+
+func post[Request, Response any](do func(*caller, context.Context, Request) (Response, error)) handler {
+	return edit(func(c *caller, ctx context.Context, _ string, req Request) (Response, error) { //nolint:revive // the shape of a method
+		return do(c, ctx, req)
+	})
+}
+
+func edit[Request, Response any](do func(*caller, context.Context, string, Request) (Response, error)) handler {
+	return func(c *caller, r *http.Request) (any, error) {
+		// No form can send this type, so no web page can spend a browser's login.
+		if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
+			return nil, refuse(http.StatusUnsupportedMediaType, "a change must have the Content-Type application/json")
+		}
+		var req Request
+		if err := decode(r.Body, &req); err != nil {
+			return nil, err
+		}
+		return do(c, r.Context(), r.PathValue("name"), req)
+	}
+}
+
+func (s *Service) serve(handle handler, w http.ResponseWriter, r *http.Request) (any, error) {
+	if r.TLS == nil {
+		return nil, refuse(http.StatusForbidden, "the control API is served over HTTPS only")
+	}
+	if err := s.serving(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	r = r.WithContext(ctx)
+
+	session, err := s.logIn(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := readBody(w, r); err != nil {
+		return nil, err
+	}
+	// The caller's last change may have gone through another replica.
+	if err := s.config.Journal.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if err := session.Valid(); err != nil {
+		return nil, refuse(http.StatusUnauthorized, "%v", err)
+	}
+	return handle(&caller{Service: s, who: session.Principal, peer: r.RemoteAddr}, r)
+}
+
+func (s *Service) serving() error {
+	if !s.config.Lease.Held() {
+		return refuse(http.StatusServiceUnavailable, "this replica has lost its lease, and serves nothing until it renews it\nhint: check its connection to Kafka, or use another replica")
+	}
+	return nil
+}
+
+// logIn prefers an Authorization header to a certificate, and never falls back
+// from one to the other.
+func (s *Service) logIn(r *http.Request) (session *login.Session, err error) {
+	peer := login.Peer{TLS: r.TLS}
+	peer.Addr, _ = netip.ParseAddrPort(r.RemoteAddr) // peers without one share a throttle
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	user, password, basic := r.BasicAuth()
+	switch {
+	case basic:
+		session, err = s.config.Logins.Password(r.Context(), peer, user, record.Secret(password))
+	case strings.EqualFold(scheme, "Bearer"):
+		session, err = s.config.Logins.Bearer(r.Context(), peer, record.Secret(token))
+	case scheme == "":
+		session, err = s.config.Logins.Certificate(peer)
+	}
+	switch {
+	case errors.Is(err, login.ErrUnavailable):
+		return nil, refuse(http.StatusServiceUnavailable, "%v", err)
+	case err != nil:
+		return nil, refuse(http.StatusUnauthorized, "%v", err)
+	case session == nil:
+		return nil, refuse(http.StatusUnauthorized, "the control API needs a login\nhint: send a password, a bearer token or a client certificate")
+	}
+	return session, nil
+}
+
+// readBody takes in the whole body, within the limits of size and time.
+func readBody(w http.ResponseWriter, r *http.Request) error {
+	conn := http.NewResponseController(w)
+	_ = conn.SetReadDeadline(time.Now().Add(bodyTimeout)) // not every ResponseWriter has deadlines
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", maxRequestBytes)
+	} else if err != nil {
+		return invalid("cannot read the request: %v", err)
+	}
+	_ = conn.SetReadDeadline(time.Time{}) // once past, it would cancel a slow change
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
+}
+
+// decode reads exactly one JSON object, with no field that req lacks.
+func decode(body io.Reader, req any) error {
+	decoder := json.NewDecoder(body)
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(req)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		// Its own message quotes the input, which may be part of a password.
+		return invalid("the request is not valid JSON, at byte %d", syntax.Offset)
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalid("the request's field %q has a value of the wrong type or size", mismatch.Field)
+	} else if err != nil {
+		return invalid("cannot read the request: %.200v", err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return invalid("the request goes on after its JSON object")
+	}
+	return nil
+}
+
+func (s *Service) answer(w http.ResponseWriter, r *http.Request, response any, err error) {
+	status := http.StatusOK
+	if err != nil {
+		refusal, meant := errors.AsType[*api.Error](err)
+		if !meant {
+			s.config.Events(record.Event{Kind: record.Fault, Reason: fmt.Sprintf("%s: %v", r.Pattern, err), Peer: r.RemoteAddr})
+			refusal = refuse(http.StatusServiceUnavailable, "%v", err)
+		}
+		status, response = refusal.Status, refusal
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Basic realm="weir", charset="UTF-8"`)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(response) // fails only if the client has gone
+}

@@ -1,0 +1,98 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+func (c *caller) listRoles() []api.Role {
+	state, roles := c.state(), []api.Role{}
+	for _, name := range c.discoverable(record.Role, names(state, record.Role)) {
+		roles = append(roles, c.describeRole(state.Roles[name]))
+	}
+	return roles
+}
+
+func (c *caller) showRole(_ context.Context, name string) (api.RoleDetail, error) {
+	state := c.state()
+	if err := c.find(state, record.Discover, record.Role.Named(name)); err != nil {
+		return api.RoleDetail{}, err
+	}
+	return c.roleDetail(state, state.Roles[name]), nil
+}
+
+func (c *caller) createRole(ctx context.Context, req api.Role) (api.RoleDetail, error) {
+	role := &catalog.Role{Name: req.Name}
+	state, err := c.change(ctx, func(state *catalog.State) (_ []catalog.Change, err error) {
+		if err := c.vacant(state, record.Role.Named(req.Name)); err != nil {
+			return nil, err
+		}
+		role.Inherits, err = c.reassign(state, req.Name, nil, req.Inherits, nil)
+		return []catalog.Change{{PutRole: role}}, err
+	})
+	if err != nil {
+		return api.RoleDetail{}, err
+	}
+	return c.roleDetail(state, role), nil
+}
+
+func (c *caller) alterRole(ctx context.Context, name string, req api.AlterRole) (api.RoleDetail, error) {
+	role := &catalog.Role{Name: name}
+	state, err := c.change(ctx, func(state *catalog.State) (_ []catalog.Change, err error) {
+		if err := c.find(state, record.Alter, record.Role.Named(name)); err != nil {
+			return nil, err
+		}
+		role.Inherits, err = c.reassign(state, name, state.Roles[name].Inherits, req.AddInherits, req.RemoveInherits)
+		return []catalog.Change{{PutRole: role}}, err
+	})
+	if err != nil {
+		return api.RoleDetail{}, err
+	}
+	return c.roleDetail(state, role), nil
+}
+
+func (c *caller) dropRole(ctx context.Context, name string) (api.Outcome, error) {
+	return c.drop(ctx, record.Role.Named(name), catalog.Change{DropRole: name})
+}
+
+// reassign edits the roles that a user holds or a role inherits. Handing a role
+// out takes the grant right on it, and taking one back the revoke right.
+func (c *caller) reassign(state *catalog.State, holder string, held, add, remove []string) ([]string, error) {
+	if err := c.findEach(state, record.Grant, record.Role, add); err != nil {
+		return nil, err
+	}
+	if err := c.findEach(state, record.Revoke, record.Role, remove); err != nil {
+		return nil, err
+	}
+	for _, role := range remove {
+		if !slices.Contains(held, role) {
+			return nil, conflict("%q was never given the role %q", holder, role)
+		}
+	}
+	return edited(held, add, remove), nil
+}
+
+// edited returns a sorted copy of a set of names, with some added and some removed.
+func edited(names, add, remove []string) []string {
+	names = slices.DeleteFunc(slices.Concat(names, add), func(name string) bool { return slices.Contains(remove, name) })
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (c *caller) describeRole(role *catalog.Role) api.Role {
+	return api.Role{Name: role.Name, Inherits: c.discoverable(record.Role, role.Inherits)}
+}
+
+func (c *caller) roleDetail(state *catalog.State, role *catalog.Role) api.RoleDetail {
+	members := slices.DeleteFunc(names(state, record.User), func(name string) bool { return !slices.Contains(state.Users[name].Roles, role.Name) })
+	return api.RoleDetail{
+		Role:    c.describeRole(role),
+		Outcome: outcome(state),
+		Members: c.discoverable(record.User, members),
+		Grants:  c.visibleGrants(state, func(g catalog.Grant) bool { return g.To == record.Role.Named(role.Name) }),
+	}
+}

@@ -1,0 +1,76 @@
+package control
+
+import (
+	"slices"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// mayBecome demands that the caller would gain nothing by acting as target, which
+// whoever sets its password, keys or relays can do. The caller must be able to
+// grant each of target's roles, and whatever target may do beyond those roles.
+func (c *caller) mayBecome(state *catalog.State, right record.Right, target *catalog.User) error {
+	// Other logins may be worth less than the user's own password would be.
+	unnarrowed := len(c.who.Scope) == 0 && (c.who.Login == record.ByPassword || c.who.Login == record.ByCertificate)
+	if target.Name == c.who.Name && unnarrowed || c.mayGrantRolesOf(state, target) && c.mayGrantRightsOf(state, target) {
+		return nil
+	}
+	return c.deny(right, record.User.Named(target.Name), "whoever can act as that user gains rights that you may not grant")
+}
+
+func loggedInAs(user string, roles ...string) *record.Principal {
+	return record.NewPrincipal(record.Identity{Name: user, Login: record.ByPassword, Activate: roles})
+}
+
+func (c *caller) mayGrantRolesOf(state *catalog.State, target *catalog.User) bool {
+	mayNotGrant := func(role string) bool { return !c.may(record.Grant, record.Role.Named(role)) }
+	if slices.ContainsFunc(target.Roles, mayNotGrant) {
+		return false
+	}
+	// The policy bundle assigns roles too, and only policy can say which.
+	byDefault, err := c.config.Policy.Roles(loggedInAs(target.Name))
+	accounted := state.Reach(target.Roles...)
+	return err == nil && !slices.ContainsFunc(append(names(state, record.Role), byDefault...), func(role string) bool {
+		if slices.Contains(accounted, role) || !mayNotGrant(role) {
+			return false
+		}
+		active, _ := c.config.Policy.Roles(loggedInAs(target.Name, role)) // fails if the role is not held
+		return slices.Contains(active, role)
+	})
+}
+
+func (c *caller) mayGrantRightsOf(state *catalog.State, target *catalog.User) bool {
+	self := record.User.Named(target.Name)
+	for _, g := range state.Grants[self] {
+		if !c.may(record.Grant, g.Object) {
+			return false
+		}
+	}
+	var byRole []catalog.Grant
+	for _, role := range state.Reach(target.Roles...) {
+		byRole = append(byRole, state.Grants[record.Role.Named(role)]...)
+	}
+	// Asking about each object finds ownership, and the bundle's grants and rules.
+	them := loggedInAs(target.Name, target.Roles...)
+	for _, kind := range kinds {
+		if c.may(record.Grant, everything(kind)) {
+			continue
+		}
+		for _, name := range append(names(state, kind), everything(kind).Name) {
+			if o := kind.Named(name); o != self && !c.may(record.Grant, o) && c.exceeds(them, o, byRole) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// exceeds reports whether them may do more to o than discover it and use these grants.
+func (c *caller) exceeds(them *record.Principal, o record.Object, grants []catalog.Grant) bool {
+	allowed := func(right record.Right) bool { return c.config.Policy.Allow(them, right, o).Allowed }
+	return slices.ContainsFunc(o.Kind.Rights(), func(right record.Right) bool {
+		granted := func(g catalog.Grant) bool { return g.Right == right && covers(g.Object, o) }
+		return right != record.Discover && allowed(right) && !slices.ContainsFunc(grants, granted)
+	})
+}
