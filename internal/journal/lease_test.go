@@ -133,7 +133,7 @@ func TestLeaseCountsFromBeforeTheRenewalWasSent(t *testing.T) {
 		if time.Sleep(6*time.Second - 1); !h.Held() {
 			t.Error("it lapsed early")
 		}
-		if time.Sleep(1); h.Held() {
+		if time.Sleep(time.Nanosecond); h.Held() {
 			t.Error("it lasts too long")
 		}
 	})

@@ -114,7 +114,7 @@ func TestWrappedKeyOpensOnlyWithItsBindingAndLevel(t *testing.T) {
 
 func TestStorePrintsNoSecret(t *testing.T) {
 	s := must(Open(goldenPlain, ""))
-	if printed := fmt.Sprintf("%+v", s); len(printed) > 300 || strings.Contains(printed, fmt.Sprint(s.root())) {
+	if printed := fmt.Sprintf("%+v", s); len(printed) > 300 || strings.Contains(printed, fmt.Sprintf("%d", s.root())) {
 		t.Errorf("it prints as %s", printed)
 	}
 }
