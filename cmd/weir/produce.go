@@ -80,12 +80,13 @@ func (p *production) run(ctx context.Context, topic, path string) (err error) {
 	}
 	input := p.stdin
 	if p.input = "standard input"; path != "-" {
+		p.input, p.rows.Name = path, path
 		file, err := os.Open(path)
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			return fmt.Errorf("cannot read %s: %w", path, failed.Err)
+		if err != nil {
+			return p.unreadable(err)
 		}
 		defer file.Close()
-		input, p.input, p.rows.Name = file, path, path
+		input = file
 	}
 	p.rows.Note = func(note string) { fmt.Fprintf(p.stderr, "%snote: %s: %s\n", p.eraser(), p.input, note) }
 	if p.dryRun {
@@ -95,6 +96,9 @@ func (p *production) run(ctx context.Context, topic, path string) (err error) {
 }
 
 func (p *production) unreadable(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err // or the path would be there twice
+	}
 	return fmt.Errorf("cannot read %s: %w", p.input, err)
 }
 

@@ -189,8 +189,8 @@ func (c *consumer) poll(ctx context.Context) error {
 	}
 	if c.halted != nil {
 		return fmt.Errorf("it is halted at %s: the gateway cannot vouch for what the broker holds there\n"+
-			`hint: a record was altered or planted; the gateway's log says which, and the stream's owner can set its on_invalid to "skip"`,
-			strings.Join(c.halted, ", and at "))
+			`hint: a record was altered or planted; see the gateway's log; the stream's owner can pass over such records with "weir stream alter %s --on-invalid skip"`,
+			strings.Join(c.halted, ", and at "), c.Topic)
 	}
 	return nil
 }

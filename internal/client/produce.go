@@ -20,6 +20,7 @@ import (
 	"github.com/weirproxy/weir/internal/client/rows"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/proxy/sidecar"
 )
 
 const (
@@ -86,7 +87,7 @@ type Tally struct {
 type Producer struct {
 	template  Template
 	client    *kgo.Client
-	signer    io.Closer // nil if records go unsigned
+	signer    *sidecar.Sidecar // nil if records go unsigned
 	reasons   reasons
 	partition int32 // for records without a key
 	patience  time.Duration
@@ -143,8 +144,10 @@ func (p *Producer) route(profile *Profile, endpoint wire.Endpoint) ([]kgo.Opt, e
 	}
 	dial := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: startTimeout}, Config: endpoint.TLS}).DialContext
 	if key != nil {
-		// SIDECAR: s, err := sidecar.New(...); p.signer, dial, endpoint.SASL = s, s.Dial, nil
-		return nil, errors.New("the profile has a source key, but this build cannot sign")
+		if p.signer, err = sidecar.New(sidecar.Config{Gateway: endpoint, Source: profile.User, Key: key}); err != nil {
+			return nil, err
+		}
+		dial, endpoint.SASL = p.signer.Dial, nil // the sidecar logs in
 	}
 	endpoint.TLS = nil // dial does it, so that reasons hears plain text
 	return append(kafka.ClientOptions(endpoint), kgo.Dialer(p.reasons.listen(dial))), nil

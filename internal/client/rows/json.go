@@ -147,7 +147,7 @@ func (p *jsonValues) cut(r rune) error {
 		}
 		next, err := p.in.Peek(1)
 		switch {
-		case bare && (errors.Is(err, io.EOF) || err == nil && strings.Contains(" \t\r\n,]", string(next))):
+		case bare && (errors.Is(err, io.EOF) || err == nil && bytes.ContainsAny(next, " \t\r\n,]")):
 			return nil
 		case errors.Is(err, io.EOF):
 			return p.invalid(line)

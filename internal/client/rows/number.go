@@ -43,7 +43,7 @@ func (c *column) observe(cell string, line int) {
 			c.misfit[k] = cmp.Or(c.misfit[k], line)
 		}
 	}
-	if numeric {
+	if numeric || isAmount(cell) {
 		c.numbers++
 	}
 	if c.point == 0 && strings.Contains(cell, ".") {
@@ -103,6 +103,10 @@ func (t *table) decide(c column, habit kind) (kind, error) {
 		return text, nil
 	case c.fits(decimalComma) && t.separator != "," && (!c.fits(decimalPoint) || habit == decimalComma):
 		return decimalComma, nil
+	case c.point > 0 && !c.fits(decimalComma): // both marks are in use, and in one order only
+		return decimalPoint, nil
+	case c.point > 0 && !c.fits(decimalPoint):
+		return decimalComma, nil
 	}
 	return undecided, errorAt(line, "in column %q, it is not clear whether a comma or a point marks decimals or thousands\n"+
 		"hint: pass --decimal comma for 1.234,5 or --decimal point for 1,234.5; or --text %[1]q to send the column as it is", c.name)
@@ -117,7 +121,14 @@ func looksNumeric(cell string) bool {
 var (
 	groupedByCommas = regexp.MustCompile(`^-?[1-9]\d{0,2}(,\d{3})+$`)
 	groupedByPoints = regexp.MustCompile(`^-?[1-9]\d{0,2}(\.\d{3})+$`)
+	// No-break spaces and apostrophes between thousands can mean nothing else.
+	groupedByGaps = regexp.MustCompile(`^-?[1-9]\d{0,2}([\x{a0}\x{202f}'’]\d{3})+([.,]\d+)?$`)
+	gaps          = strings.NewReplacer("\u00a0", "", "\u202f", "", "'", "", "’", "")
+	amount        = regexp.MustCompile(`^-?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*[ \x{a0}]?[\p{Sc}%]|\d{1,3}( \d{3})+[.,]\d+|\.\d+)$`)
 )
+
+// isAmount recognizes what a person would call a number but is sent as text, such as $5 or 12%.
+func isAmount(cell string) bool { return len(cell) < 32 && amount.MatchString(strings.TrimSpace(cell)) }
 
 // number returns the cell as a JSON number with the same digits, if it is a
 // number of this kind and nothing is lost.
@@ -125,6 +136,9 @@ func (k kind) number(cell string) (string, bool) {
 	cell = strings.TrimSpace(cell)
 	if k < plain || cell == "" || cell[0] != '-' && (cell[0] < '0' || cell[0] > '9') {
 		return "", false
+	}
+	if strings.ContainsAny(cell, "\u00a0\u202f'’") && groupedByGaps.MatchString(cell) {
+		cell = gaps.Replace(cell)
 	}
 	if k != plain {
 		mark, group, grouped := ".", ",", groupedByCommas
@@ -160,8 +174,8 @@ func lossless(number string) bool {
 		return true
 	}
 	// Programs write 1e+05 or 1.0e5. A bare 1e5 is more often a name.
-	if signed := strings.HasPrefix(exponent, "+") || strings.HasPrefix(exponent, "-"); scaled &&
-		!(signed && allDigits(exponent[1:]) || marked && allDigits(exponent)) {
+	signed := strings.HasPrefix(exponent, "+") || strings.HasPrefix(exponent, "-")
+	if usual := signed && allDigits(exponent[1:]) || marked && allDigits(exponent); scaled && !usual {
 		return false
 	}
 	value, err := strconv.ParseFloat(strings.TrimPrefix(number, "-"), 64)

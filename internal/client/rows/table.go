@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -61,8 +62,8 @@ func (t *table) nameColumns(below []cellRow) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range append([]string{t.Key}, t.Text...) {
-		if name != "" && name != "*" && !slices.Contains(names, name) || name == "*" && name == t.Key {
+	for _, name := range append(slices.DeleteFunc(slices.Clone(t.Text), func(name string) bool { return name == "*" }), t.Key) {
+		if name != "" && !slices.Contains(names, name) {
 			return errorAt(t.header.line, "no column is named %q\nhint: the columns are %q", name, names[:min(len(names), 30)])
 		}
 	}
@@ -79,12 +80,18 @@ func (t *table) nameColumns(below []cellRow) error {
 	return nil
 }
 
+var totalLabel = regexp.MustCompile(`(?i)^\s*(grand )?(totals?|sum):?\s*$`)
+
 // survey decides what each column holds. It stops at a bad row, which the next
 // pass will reach and report.
 func (t *table) survey(p *tableRows) error {
+	var last cellRow
 	for {
 		row, err := p.nextCells()
-		if errors.Is(err, io.EOF) || errors.Is(err, errMoreToCome) || inInput(err) {
+		if errors.Is(err, io.EOF) && last.line > 0 && totalLabel.MatchString(last.cells[0]) {
+			t.notef(last.line, "it looks like a row of totals, and is sent like any other")
+		}
+		if last = row; errors.Is(err, io.EOF) || errors.Is(err, errMoreToCome) || inInput(err) {
 			break
 		} else if err != nil {
 			return err
@@ -134,11 +141,10 @@ func (t *table) rows(lines *lineReader) *tableRows {
 
 // nextCells returns the next row of data, with at least a cell for each column.
 func (p *tableRows) nextCells() (cellRow, error) {
-	above := p.header.line - 1
 	if p.columns == nil {
 		return cellRow{}, io.EOF
 	}
-	if err := p.cells.lines.skip(above); err != nil {
+	if err := p.cells.lines.skip(p.header.line - 1); err != nil {
 		return cellRow{}, err
 	}
 	for {
@@ -164,7 +170,7 @@ func (t *table) repeatsHeader(row cellRow) bool {
 func (t *table) checkWidth(row cellRow) error {
 	const elsewhere = "pass --header-line if another line names the columns"
 	counts := func() string {
-		return fmt.Sprintf("the row has %d cells, but line %d has %d", len(row.cells), t.header.line, max(len(t.columns), len(t.header.cells)))
+		return fmt.Sprintf("the row has %d cell(s), but line %d has %d", len(row.cells), t.header.line, max(len(t.columns), len(t.header.cells)))
 	}
 	switch {
 	case len(row.cells) < len(t.columns):
@@ -186,20 +192,20 @@ func (p *tableRows) next() (Row, error) {
 	if err != nil {
 		return Row{}, err
 	}
-	object := append(p.buffer[:0], '{')
+	p.buffer = append(p.buffer[:0], '{')
 	for i := range p.columns {
 		c := &p.columns[i]
 		if c.name == "" {
 			continue
 		}
-		if len(object) > 1 {
-			object = append(object, ',')
+		if len(p.buffer) > 1 {
+			p.buffer = append(p.buffer, ',')
 		}
-		if object, err = p.appendCell(append(object, c.label...), c, row.cells[i], row.line); err != nil {
+		if p.buffer, err = p.appendCell(append(p.buffer, c.label...), c, row.cells[i], row.line); err != nil {
 			return Row{}, err
 		}
 	}
-	p.buffer = append(object, '}')
+	p.buffer = append(p.buffer, '}')
 	result := Row{Line: row.line, Value: slices.Clone(p.buffer)}
 	if p.key >= 0 {
 		if p.isNull(row.cells[p.key]) {
