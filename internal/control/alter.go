@@ -76,14 +76,12 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 		return nil, err
 	}
 
-	warnings = c.hazards(ctx, old, next)
-	if len(warnings) > 0 && !req.Confirmed {
+	hazards := c.hazards(ctx, old, next)
+	warnings = slices.Concat(hazards, consequences(old, next))
+	if len(hazards) > 0 && !req.Confirmed {
 		refusal := refuse(http.StatusPreconditionRequired, "this change to %q needs confirming\nhint: read the warnings, then pass --yes", name)
 		refusal.Warnings = warnings
 		return nil, refusal
-	}
-	if old.Seal != catalog.SealNone && next.Seal == catalog.SealNone {
-		warnings = append(warnings, "the records that were sealed meanwhile stay sealed, and can be read only through Weir")
 	}
 
 	// The broker goes first, so that the topic has room before records grow. Only

@@ -23,15 +23,23 @@ func (c *caller) hazards(ctx context.Context, old, next *catalog.Stream) []strin
 		hazards = append(hazards, "consumers that read around Weir will get ciphertext")
 	}
 	if len(hazards) > 0 {
-		if next.RequireSignatures && !old.RequireSignatures {
-			hazards = append(hazards, "producers that do not sign will be refused")
-		}
 		hazards = append(hazards, c.producers(ctx, old.Name), c.consumers(ctx, old.Name))
 	}
 	if next.Compacted && !old.Compacted && old.WasProtected {
 		hazards = append(hazards, "compaction will remove older records for good, and signed records stored so far may lose the neighbours that prove them")
 	}
 	return hazards
+}
+
+// consequences lists what the caller should know once old has become next.
+func consequences(old, next *catalog.Stream) (warnings []string) {
+	if next.RequireSignatures && !old.RequireSignatures {
+		warnings = append(warnings, "producers that do not sign are refused from now on")
+	}
+	if old.Seal != catalog.SealNone && next.Seal == catalog.SealNone {
+		warnings = append(warnings, "the records that were sealed meanwhile stay sealed, and can be read only through Weir")
+	}
+	return warnings
 }
 
 // producers describes who the broker remembers writing to a topic. It knows only
