@@ -47,16 +47,21 @@ func (e *Engine) Roles(p *record.Principal) (active []string, err error) {
 
 type sessionRoles struct{ active, refused []string }
 
-func askRoles(_ *Engine, run *query.Run, input ast.Object) (roles sessionRoles, err error) {
+func askRoles(_ *Engine, run *query.Run, input ast.Object) (sessionRoles, error) {
 	active, refused, err := pair(run.Eval(query.Roles, input))
-	if err != nil {
-		return roles, err
+	return sessionRoles{sortedNames(active), sortedNames(refused)}, err
+}
+
+func sortedNames(value ast.Value) (names []string) {
+	if set, ok := value.(ast.Set); ok {
+		for _, term := range set.Slice() {
+			if name, ok := term.Value.(ast.String); ok {
+				names = append(names, string(name))
+			}
+		}
 	}
-	if ast.As(active, &roles.active) != nil || ast.As(refused, &roles.refused) != nil {
-		return sessionRoles{}, errShape
-	}
-	slices.Sort(roles.active)
-	return roles, nil
+	slices.Sort(names)
+	return names
 }
 
 func pair(answer ast.Value, err error) (first, second ast.Value, _ error) {

@@ -25,6 +25,11 @@ type Limits struct {
 
 const highPriority = 2
 
+func (l Limits) valid() bool {
+	return min(l.ProduceBytes, l.FetchBytes, l.Requests) >= 0 && min(l.Connections, l.Priority) >= 0 &&
+		l.Priority <= highPriority && l.Pool != ""
+}
+
 // Limits returns p's limits.
 func (e *Engine) Limits(p *record.Principal) (Limits, error) {
 	r := e.revision()
@@ -46,8 +51,9 @@ func askLimits(_ *Engine, run *query.Run, input ast.Object) (l Limits, err error
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if decoder.Decode(&l) != nil || min(l.ProduceBytes, l.FetchBytes, l.Requests) < 0 || l.Connections < 0 ||
-		l.Priority < 0 || l.Priority > highPriority || l.Pool == "" {
+	// A null would leave its field alone, and 0 is no limit.
+	l = Limits{ProduceBytes: -1, FetchBytes: -1, Requests: -1, Connections: -1, Priority: -1}
+	if decoder.Decode(&l) != nil || !l.valid() {
 		return Limits{}, fmt.Errorf(`the quotas add up to %v, which is not valid
 hint: a quota may have the numbers produce_bytes, fetch_bytes, requests and connections, a pool's name, and a priority of "low", "normal" or "high"`, answer)
 	}

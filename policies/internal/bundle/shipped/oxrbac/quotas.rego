@@ -23,4 +23,8 @@ stated[name] contains amount if {
 }
 
 # A word that is no priority becomes -1, which the gateway refuses.
-stated.priority contains object.get(priorities, quota.priority, -1) if some quota in data.weir.quotas
+stated.priority contains object.get(priorities, word, -1) if {
+	some quota in data.weir.quotas
+	word := object.get(quota, "priority", null)
+	word != null
+}

@@ -1,0 +1,296 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies/internal/bundle"
+	"github.com/weirproxy/weir/policies/internal/query"
+)
+
+func compile(dir, rules string) (*bundle.Bundle, error) {
+	if err := os.WriteFile(filepath.Join(dir, "a.rego"), []byte("package weir\n"+rules), 0o600); err != nil {
+		return nil, err
+	}
+	folder, err := bundle.Read(dir, bundle.Folder{})
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Compile(folder)
+}
+
+func viewOf(b *bundle.Bundle) (*View, error) {
+	rules, err := query.Prepare(b)
+	if err != nil {
+		return nil, err
+	}
+	input, err := query.Input(record.NewPrincipal(record.Identity{Name: "ab"}), record.Read, record.Stream.Named("quotes"))
+	if err != nil {
+		return nil, err
+	}
+	return New(&query.Run{Rules: rules, Catalog: catalog.Empty()}, input, time.Now)
+}
+
+func tryView(t testing.TB, rules string) (*View, error) {
+	t.Helper()
+	b, err := compile(t.TempDir(), strings.ReplaceAll(rules, "$", "input.record."))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return viewOf(b)
+}
+
+// mustView reads $ in rules as "input.record.".
+func mustView(t testing.TB, rules string) *View {
+	t.Helper()
+	v, err := tryView(t, rules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+// outcome is the value that the reader gets, or "hidden", or "withheld".
+func outcome(v *View, r record.Record) string {
+	op, _ := r.Op()
+	value, visible, err := v.Apply(new(Scratch), &r, op, []byte("exchange"))
+	switch {
+	case err != nil && value == nil && !visible:
+		return "withheld"
+	case !visible && value == nil:
+		return "hidden"
+	case value == nil:
+		return "tombstone"
+	}
+	return string(value)
+}
+
+func valued(value string) record.Record { return record.Record{Value: []byte(value)} }
+
+func TestRowRulesGiveOPAsAnswerCompiledOrNot(t *testing.T) {
+	for name, c := range map[string]struct {
+		rules    string
+		compiles bool
+		missing  bool // whether a row without the field is visible
+	}{
+		"equality":         {`visible if $value.a == 1`, true, false},
+		"in":               {`visible if $value.a in {1, "2"}`, true, false},
+		"alias":            {`visible if { v := $value; v.a < 2; v.a > 0 }`, true, false},
+		"known list":       {`visible if { some n in [1, 3]; $value.a == n }`, true, false},
+		"not":              {`visible if not $value.a == 2`, true, true},
+		"not of a call":    {`visible if not $value.a > 1`, true, false},
+		"not of a rule":    {"big if $value.a > 1\nvisible if not big", true, true},
+		"default":          {"default visible := false\nvisible if $value.a == 1", true, false},
+		"function":         {"small(x) if x < 2\nvisible if small($value.a)", true, false},
+		"default true":     {"default visible := true\nvisible := false if $value.a == 2", false, true},
+		"else":             {`visible := false if { $value.a == 2 } else := true`, false, true},
+		"arithmetic":       {`visible if $value.a + 1 == 2`, false, false},
+		"iteration":        {`visible if { some v in $value; v == 1 }`, false, false},
+		"input as a whole": {`visible if object.get(input, ["record", "value", "a"], 0) == 1`, false, false},
+		"input searched":   {`visible if input[_].value.a == 1`, false, false},
+		"input copied and passed on": {
+			"two if $value.a == 2\nvisible if { copy := {k: v | some k, v in input}; not two with input as copy }", false, true,
+		},
+	} {
+		v := mustView(t, "restricted := true\n"+c.rules)
+		if (v.filter != nil) != c.compiles {
+			t.Errorf("%s: compiled is %v", name, v.filter != nil)
+		}
+		for doc, visible := range map[string]bool{`{"a":1.0}`: true, `{"a":2}`: false, `{}`: c.missing} {
+			if got := outcome(v, valued(doc)); got != map[bool]string{true: doc, false: "hidden"}[visible] {
+				t.Errorf("%s: %s gives %s", name, doc, got)
+			}
+		}
+	}
+}
+
+func TestCompiledAndUncompiledFiltersWithholdTheSameRecords(t *testing.T) {
+	twice := func(name, first, second string) record.Record {
+		r := valued(`{"a":"x"}`)
+		r.Headers.Add(name, []byte(first))
+		r.Headers.Add(name, []byte(second))
+		return r
+	}
+	for _, rule := range []string{`not $headers.h == "y"; $value.a == "x"`, `not $headers.h == "y"; lower($value.a) == "x"`} {
+		v := mustView(t, "restricted := true\nvisible if { "+rule+" }")
+		for _, c := range []struct {
+			r    record.Record
+			want string
+		}{
+			{valued(`{"a":"x","p":1,"P":2}`), `{"a":"x","p":1,"P":2}`},
+			{valued(`{"a":"y","a":"x"}`), "withheld"},
+			{valued(`{"A":"x"}`), "withheld"},
+			{valued(`{"a":"x"} x`), "withheld"},
+			{valued(`{"a":"x","b":1e99999999}`), "withheld"},
+			{valued(``), "withheld"},
+			{record.Record{}, "hidden"},
+			{twice("h", "x", "y"), "withheld"},
+			{twice("h", "x", "x"), `{"a":"x"}`},
+			{twice("other", "x", "y"), `{"a":"x"}`},
+		} {
+			if got := outcome(v, c.r); got != c.want {
+				t.Errorf("%s: %s with %q gives %s, want %s", rule, c.r.Value, c.r.Headers.Encoded, got, c.want)
+			}
+		}
+	}
+}
+
+func TestFilterOnTheKeyNeedsNoJSON(t *testing.T) {
+	for _, rule := range []string{`startswith($key, "eu")`, `regex.match("^eu", $key)`} {
+		v := mustView(t, "restricted := true\nvisible if "+rule)
+		for want, r := range map[string]record.Record{
+			"\xff":      {Key: []byte("eu1"), Value: []byte("\xff")},
+			"hidden":    {Key: []byte("us1"), Value: []byte("\xff")},
+			"tombstone": {Key: []byte("eu1")},
+		} {
+			if got := outcome(v, r); got != want {
+				t.Errorf("%s: got %q, want %q", rule, got, want)
+			}
+		}
+	}
+}
+
+func TestRulesNeverSeeAClientsWeirHeaders(t *testing.T) {
+	r := valued("1")
+	r.Headers.Add(record.HeaderSource, []byte("x"))
+	for _, rule := range []string{`$headers["weir-source"]`, `count($headers) > 0`} {
+		if got := outcome(mustView(t, "restricted := true\nvisible if "+rule), r); got != "hidden" {
+			t.Errorf("%s: got %s", rule, got)
+		}
+	}
+}
+
+func TestRulesForAnotherStreamLeaveNoView(t *testing.T) {
+	v := mustView(t, `
+		restricted if { $value.secret; input.object.name == "other" }
+		masks contains {"field": "a", "kind": "null"} if { $value.secret; input.object.name == "other" }`)
+	if v != nil {
+		t.Errorf("got %+v", v)
+	}
+}
+
+func TestRestrictionMayDependOnTheRecord(t *testing.T) {
+	v := mustView(t, `restricted if $value.secret`)
+	if secret, open := outcome(v, valued(`{"secret":1}`)), outcome(v, valued(`{}`)); secret != "hidden" || open != "{}" {
+		t.Errorf("got %s and %s", secret, open)
+	}
+}
+
+func TestMaskMayDependOnTheRecord(t *testing.T) {
+	for _, condition := range []string{`$value.vip`, `object.get(input, ["record", "value", "vip"], false)`, "vip\nvip := false if { not $value.vip } else := true"} {
+		v := mustView(t, `masks contains {"field": "name", "kind": "remove"} if `+condition)
+		for doc, want := range map[string]string{
+			`{"vip":true,"name":"x"}`: `{"vip":true}`, `{"name":"x"}`: `{"name":"x"}`,
+			`{"vip":true,"vip":false,"name":"x"}`: "withheld", `name=x`: "withheld",
+		} {
+			if got := outcome(v, valued(doc)); got != want || v.Filters() {
+				t.Errorf("%s: %s gives %s", condition, doc, got)
+			}
+		}
+	}
+}
+
+func TestMaskWithholdsWhatItCannotEditAndPassesTombstones(t *testing.T) {
+	v := mustView(t, `masks contains {"field": "cards[*].n[*]", "kind": "keep_last", "n": 1}
+		masks contains {"field": ["a.b"], "kind": "null"}`)
+	for doc, want := range map[string]string{
+		`{"a.b":1,"cards":[{"n":["12"]}]}`: `{"a.b":null,"cards":[{"n":["***2"]}]}`, `{"cards":{"n":{}}}`: "withheld", "\x00avro": "withheld",
+	} {
+		if got := outcome(v, valued(doc)); got != want {
+			t.Errorf("%q gives %s", doc, got)
+		}
+	}
+	if got := outcome(v, record.Record{}); got != "tombstone" {
+		t.Errorf("a tombstone gives %s", got)
+	}
+}
+
+func TestMalformedMaskIsAnError(t *testing.T) {
+	for _, mask := range []string{
+		`"a"`, `{"field": "a", "kind": "hash"}`, `{"field": "a"}`, `{"feild": "a", "kind": "null"}`, `{"field": "a", "kind": "keep_last"}`,
+		`{"field": "a", "kind": "keep_last", "n": -1}`, `{"field": "a", "kind": "null", "n": 1}`, `{"field": "a[0]", "kind": "null"}`,
+		`{"field": "a.*", "kind": "null"}`, `{"field": "/a", "kind": "null"}`, `{"field": "", "kind": "null"}`, `{"field": ["a", 0], "kind": "null"}`,
+	} {
+		if _, err := tryView(t, "masks contains "+mask); !errors.Is(err, errBadMask) {
+			t.Errorf("%s: got %v", mask, err)
+		}
+	}
+}
+
+func TestFailingRuleShowsNothingAndQuotesNoPayload(t *testing.T) {
+	if _, err := tryView(t, `restricted if to_number(input.principal.name) < 3`); err == nil || !strings.Contains(err.Error(), "a.rego:2") {
+		t.Errorf("got %v", err)
+	}
+	for _, rules := range []string{
+		`restricted if to_number($value.a) > 3`,
+		`masks contains {"field": "a", "kind": "null"} if to_number($value.a) > 3`,
+		`masks contains {"field": "a", "kind": $value.a}`,
+	} {
+		r := valued(`{"a":"hush"}`)
+		_, visible, err := mustView(t, rules).Apply(new(Scratch), &r, record.OpInsert, nil)
+		if visible || err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: got %v, %v", rules, visible, err)
+		}
+	}
+}
+
+const (
+	twoFields = "restricted := true\n" + `visible if { $value.symbol in {"ACME", "INIT"}; $value.price < 500 }` + "\n"
+	oneMask   = `masks contains {"field": "trader", "kind": "redact"}`
+)
+
+// quote is 1 KiB of JSON with about forty members, of which those that matter come last.
+func quote() *record.Record {
+	doc := "{"
+	for i := 0; len(doc) < 900; i++ {
+		doc += fmt.Sprintf(`"venue_%02d":"exchange number %d","size_%02d":%d.25,`, i, i, i, 1000*i)
+	}
+	tail := `","trader":"desk 7","price":123.45,"symbol":"ACME"}`
+	doc += `"note":"`
+	return &record.Record{Value: []byte(doc + strings.Repeat("x", 1024-len(doc)-len(tail)) + tail)}
+}
+
+func TestCompiledViewAllocatesNothing(t *testing.T) {
+	v := mustView(t, twoFields+oneMask+"\n"+`visible if $headers.h == $source`)
+	escaped := valued(`{"s\u0079mbol":"\u0041CME","price":1.50,"trader":"é"}`)
+	escaped.Headers.Add("h", []byte("x"))
+	var s Scratch
+	for _, r := range []*record.Record{quote(), &escaped} {
+		if n := testing.AllocsPerRun(100, func() {
+			if _, visible, err := v.Apply(&s, r, record.OpInsert, nil); !visible {
+				t.Fatal("hidden:", err)
+			}
+		}); n != 0 {
+			t.Errorf("%v allocations for each record", n)
+		}
+	}
+}
+
+func BenchmarkApply(b *testing.B) {
+	for _, c := range []struct{ name, rules string }{{"filter", twoFields}, {"filter+mask", twoFields + oneMask}} {
+		compiled := mustView(b, c.rules)
+		byOPA := *compiled
+		byOPA.filter, byOPA.rowsByOPA, byOPA.readsValue, byOPA.masksByOPA = nil, true, false, compiled.masks
+		byOPA.plan = payload.NewPlan(nil, nil)
+		for i, v := range []*View{compiled, &byOPA} {
+			b.Run(c.name+[]string{"/compiled", "/opa"}[i], func(b *testing.B) {
+				var s Scratch
+				r := quote()
+				b.ReportAllocs()
+				for b.Loop() {
+					if _, visible, err := v.Apply(&s, r, record.OpInsert, nil); !visible {
+						b.Fatal("hidden:", err)
+					}
+				}
+			})
+		}
+	}
+}
