@@ -37,7 +37,7 @@ func (c *caller) alterStream(ctx context.Context, name string, req api.AlterStre
 		return api.StreamDetail{}, err
 	}
 	if err := untilNotOvertaken(func() error { return c.finishSwitch(ctx, name) }); err != nil {
-		return api.StreamDetail{}, fmt.Errorf("new records of %q are protected, but the offsets from which they are could not be fixed: %v\n"+ //nolint:errorlint // no longer a plain refusal
+		return api.StreamDetail{}, fmt.Errorf("new records of %q are protected, but the offsets from which they are could not be fixed: %v\n"+
 			"hint: run the same command again", name, err)
 	}
 	state := c.state()

@@ -180,13 +180,13 @@ func (r *replica) lastEvent() record.Event {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func refused(t *testing.T, err error, status int, text string) *api.Error {
+func refused(t *testing.T, err error, status int, text string) (warnings []string) {
 	t.Helper()
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok || refusal.Status != status || !strings.Contains(err.Error(), text) {
 		t.Fatalf("got %#v, want status %d and %q", err, status, text)
 	}
-	return refusal
+	return refusal.Warnings
 }
 
 func equal[T any](t *testing.T, got, want T) {

@@ -79,7 +79,7 @@ func named[Response any](do func(*caller, context.Context, string) (Response, er
 }
 
 func post[Request, Response any](do func(*caller, context.Context, Request) (Response, error)) handler {
-	return edit(func(c *caller, ctx context.Context, _ string, req Request) (Response, error) { //nolint:revive // the shape of a method
+	return edit(func(c *caller, ctx context.Context, _ string, req Request) (Response, error) {
 		return do(c, ctx, req)
 	})
 }

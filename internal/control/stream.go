@@ -59,7 +59,7 @@ func (c *caller) createStream(ctx context.Context, req api.CreateStream) (api.St
 	}
 	state, err := c.change(ctx, decide)
 	if err != nil {
-		return api.StreamDetail{}, fmt.Errorf("the topic %[1]q was created, but perhaps not its stream: %[2]v\n"+ //nolint:errorlint // no longer a plain refusal
+		return api.StreamDetail{}, fmt.Errorf("the topic %[1]q was created, but perhaps not its stream: %[2]v\n"+
 			"hint: if \"weir stream show %[1]s\" finds none, run \"weir stream attach %[1]s\"", req.Name, err)
 	}
 	return c.streamDetail(ctx, state, stream, warnings), nil

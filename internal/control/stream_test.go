@@ -148,9 +148,9 @@ func TestSwitchingOnNeedsConfirmingAndNamesOnlyWhatTheCallerMayDiscover(t *testi
 		check(r.broker.CommitAllOffsets(ctx, group, kadm.Offsets{"orders": {0: {Topic: "orders", At: 1, LeaderEpoch: -1}}}))
 	}
 	before := r.state()
-	refusal := refused(t, errOf(olga.AlterStream(ctx, "orders", api.AlterStream{Settings: sealed})), 428, "--yes")
-	mentions(t, refusal.Warnings, "planted", "ciphertext", `"etl" and 1 more`, `"billing" and 1 more`)
-	equal(t, strings.Contains(strings.Join(refusal.Warnings, ""), "hidden"), false)
+	warnings := refused(t, errOf(olga.AlterStream(ctx, "orders", api.AlterStream{Settings: sealed})), 428, "--yes")
+	mentions(t, warnings, "planted", "ciphertext", `"etl" and 1 more`, `"billing" and 1 more`)
+	equal(t, strings.Contains(strings.Join(warnings, ""), "hidden"), false)
 	equal(t, r.state().Revision, before.Revision)
 	equal(t, must(olga.Stream(ctx, "orders")).Config, nil)
 }
