@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -185,7 +186,7 @@ func TestInterruptedSwitchIsShownAndFinishedByTheSameCommand(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	done := r.beginSwitch(ctx, "orders")
 	interrupt()
-	<-done
+	equal(t, errors.Is(<-done, context.Canceled), true)
 	shown := must(r.admin.Stream(t.Context(), "orders"))
 	equal(t, shown.Switching, true)
 	mentions(t, shown.Warnings, "unfinished")
@@ -195,7 +196,7 @@ func TestInterruptedSwitchIsShownAndFinishedByTheSameCommand(t *testing.T) {
 	ctx, interrupt = context.WithCancel(t.Context())
 	done = r.beginSwitch(ctx, "orders")
 	interrupt()
-	<-done
+	equal(t, errors.Is(<-done, context.Canceled), true)
 
 	r.produce("orders", 0, 1)
 	r.inFlight.Store(0)
