@@ -47,13 +47,18 @@ type outcome[T any] struct {
 	err    error
 }
 
-type memo[T any] struct {
-	*cache.Cache[question, outcome[T]]
-	size int
+type memo[T any] = *cache.Cache[question, outcome[T]]
+
+func newMemo[T any](now func() time.Time) memo[T] {
+	return cache.New[question, outcome[T]](cacheBudget, now)
 }
 
-func newMemo[T any](size int, now func() time.Time) memo[T] {
-	return memo[T]{cache.New[question, outcome[T]](cacheBudget, now), size}
+func sizeOf(q question, answer any) int {
+	size := len(q.principal) + len(q.object.Name) + smallAnswer
+	if v, ok := answer.(*View); ok && v != nil {
+		size += viewAnswer
+	}
+	return size
 }
 
 func (e *Engine) revision() *revision {
@@ -68,10 +73,10 @@ func (e *Engine) revision() *revision {
 		r = &revision{
 			rules:     rules,
 			catalog:   state,
-			decisions: newMemo[record.Decision](smallAnswer, e.cfg.Now),
-			views:     newMemo[*View](viewAnswer, e.cfg.Now),
-			limits:    newMemo[Limits](smallAnswer, e.cfg.Now),
-			roles:     newMemo[sessionRoles](smallAnswer, e.cfg.Now),
+			decisions: newMemo[record.Decision](e.cfg.Now),
+			views:     newMemo[*View](e.cfg.Now),
+			limits:    newMemo[Limits](e.cfg.Now),
+			roles:     newMemo[sessionRoles](e.cfg.Now),
 		}
 		e.current.Store(r)
 	}
@@ -104,7 +109,7 @@ func recall[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right
 		from = run.Now.Truncate(tick)
 		until = from.Add(tick)
 	}
-	known := m.Put(q, outcome[T]{answer, err}, m.size+len(q.principal)+len(object.Name), from, until)
+	known := m.Put(q, outcome[T]{answer, err}, sizeOf(q, answer), from, until)
 	return known.answer, known.err
 }
 

@@ -141,7 +141,8 @@ func (s *Scanner) object(field, mask *node, depth int) {
 	if s.whole > 0 {
 		names = map[string]bool{}
 	}
-	for items := s.open('}', depth); items.more; {
+	items := s.open('}', depth)
+	for items.more {
 		start := s.at
 		if s.peek() != '"' {
 			s.fail(ErrNotJSON)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/tester"
 )
 
@@ -45,7 +44,11 @@ func TestShippedRulesPassStrictChecksAndEachFileHasTests(t *testing.T) {
 }
 
 func TestRegoTestsPass(t *testing.T) {
-	results, err := tester.NewRunner().SetStore(inmem.New()).SetModules(embeddedModules(t)).
+	modules, store, err := tester.Load([]string{"shipped", "starter"}, nil) // as "opa test" does
+	if err != nil {
+		t.Fatal(err)
+	}
+	results, err := tester.NewRunner().SetStore(store).SetModules(modules).
 		RaiseBuiltinErrors(true).SetTimeout(time.Minute).RunTests(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -75,7 +78,7 @@ func TestStartersExamplesCompileOnceUncommented(t *testing.T) {
 	uncomment := func(text []byte, from string) string {
 		return regexp.MustCompile(`(?m)^# `).ReplaceAllString(string(text[strings.Index(string(text), from):]), "")
 	}
-	b, err := Compile(folderOf("rules.rego", uncomment(rules, "package weir"), "data.yaml", uncomment(data, "# users:")))
+	b, err := Compile(folderOf("rules.rego", uncomment(rules, "package weir"), "data.yaml", strings.TrimSuffix(uncomment(data, "# users:"), "{}\n")))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,6 @@
 # Facts that you would rather keep in git than in the catalog. They add to what
-# "weir user", "weir role" and "weir grant" record.
+# "weir user", "weir role" and "weir grant" record. To try the example, take off
+# each "# " and delete the last line.
 #
 # users:
 #   helpdesk:
@@ -10,3 +11,4 @@
 #     grants:
 #       - {rights: [read], object: "stream:orders"}
 #       - {rights: [use], object: "group:support.*"}
+{}
