@@ -123,9 +123,6 @@ type Decoder struct {
 	records  []record.Record
 }
 
-// Held is how many bytes the decoder keeps for its next batch.
-func (d *Decoder) Held() int { return cap(d.inflated) + cap(d.records)*96 }
-
 // Body checks b's checksum and returns its encoded records, decompressed to at
 // most limit bytes.
 func (d *Decoder) Body(b *Batch, limit int) ([]byte, error) {

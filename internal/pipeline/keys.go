@@ -1,0 +1,41 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weirproxy/weir/keymgmt"
+	"github.com/weirproxy/weir/keymgmt/seal"
+)
+
+var errNoSuchKey = &Refusal{Invalid, "it names a key that no signed key header describes"}
+
+// A keyFinder finds the keys of records that have already been read. A key is
+// durable before any record under it, so one look at the keys log after that settles
+// every unknown id, however many were planted.
+type keyFinder struct {
+	keys      *keymgmt.Keyring
+	last      *seal.Key
+	refreshed bool
+}
+
+func (f *keyFinder) find(ctx context.Context, id seal.KeyID) (*seal.Key, error) {
+	if f.last != nil && f.last.ID() == id {
+		return f.last, nil
+	}
+	key, cached := f.keys.Key(id)
+	if !cached {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		var err error
+		key, err = f.keys.Lookup(ctx, id, !f.refreshed)
+		if errors.Is(err, keymgmt.ErrUnknownKey) {
+			f.refreshed, err = true, errNoSuchKey
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	f.last = key
+	return key, nil
+}

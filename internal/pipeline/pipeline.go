@@ -1,0 +1,189 @@
+// Package pipeline is the one way into a stream and the one way out of it.
+//
+// Admit, in admit.go, authorizes, verifies and seals a batch. Release, in
+// release.go, opens, filters and masks one. Neither knows of sockets.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/pipeline/replay"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/keymgmt"
+	"github.com/weirproxy/weir/keymgmt/run"
+	"github.com/weirproxy/weir/keymgmt/seal"
+	"github.com/weirproxy/weir/policies"
+)
+
+const (
+	// Any number of batches may be decompressed to smallBatch bytes at once, and
+	// only largeBatches of them beyond it.
+	smallBatch   = 1 << 20
+	largeBatches = 2
+
+	// patience bounds the wait for a key, or for an earlier attempt at the same run.
+	patience = 10 * time.Second
+)
+
+// Config is what a Pipeline stands on.
+type Config struct {
+	Catalog  func() *catalog.State
+	Policy   *policies.Engine
+	Keys     *keymgmt.Keyring
+	Sessions record.Log // where session headers are kept, for receipts
+	Store    Store
+	Events   record.Sink
+	Now      func() time.Time
+
+	Freshness time.Duration // how long after it was signed a run may arrive
+	ClockSkew time.Duration // how far a source's clock may run ahead
+	MaxBatch  int           // in bytes, decompressed
+}
+
+// A Store reads streams as they are stored.
+type Store interface {
+	Partitions(ctx context.Context, topic string) (int, error)
+	// Span returns a partition's first offset and its end, once all before the end is readable.
+	Span(ctx context.Context, topic string, partition int32) (start, end int64, err error)
+	Fetch(ctx context.Context, topic string, partition int32, offset int64) (batches []byte, err error)
+}
+
+// A Pipeline admits and releases batches. It is safe for concurrent use.
+type Pipeline struct {
+	cfg      Config
+	started  time.Time
+	replays  *replay.Guard
+	sessions sessions
+	searches searches
+	large    chan struct{}
+	benches  sync.Pool
+}
+
+// New returns a pipeline.
+func New(cfg Config) *Pipeline {
+	return &Pipeline{
+		cfg:     cfg,
+		started: cfg.Now(),
+		replays: replay.New(cfg.Freshness, cfg.Now),
+		large:   make(chan struct{}, largeBatches),
+		benches: sync.Pool{New: func() any { return new(bench) }},
+	}
+}
+
+// A Caller is who asks, and from where.
+type Caller struct {
+	Principal *record.Principal
+	Peer      string
+}
+
+// A Cause classifies a Refusal.
+type Cause uint8
+
+// The causes. Only after a Fault can the same call succeed.
+const (
+	Denied   Cause = iota // by policy
+	Corrupt               // damaged on the way
+	TooLarge              // as sent, decompressed or sealed
+	Invalid               // malformed, unsigned, forged, replayed, tampered with or planted
+	Fault                 // something that Weir needs is away
+)
+
+// A Refusal is the only error that a Pipeline returns. Its message is fit for the caller.
+type Refusal struct {
+	Cause   Cause
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// CauseOf classifies any error; one that is not a Refusal is a Fault.
+func CauseOf(err error) Cause {
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return r.Cause
+	}
+	return Fault
+}
+
+func refuse(cause Cause, format string, args ...any) error {
+	return &Refusal{cause, fmt.Sprintf(format, args...)}
+}
+
+// Authorize asks policy for a right on a stream, and reports a denial. A stream
+// that is only observed lets through what its readers and writers would be denied.
+func (p *Pipeline) Authorize(c Caller, right record.Right, stream *catalog.Stream) error {
+	decision := p.cfg.Policy.Allow(c.Principal, right, record.Stream.Named(stream.Name))
+	switch {
+	case decision.Allowed:
+		return nil
+	case stream.Waives(right):
+		p.report(record.Event{Kind: record.WouldDeny, Right: right, Reason: decision.Reason}, c, stream)
+		return nil
+	}
+	p.report(record.Event{Kind: record.Denied, Right: right, Reason: decision.Reason}, c, stream)
+	return &Refusal{Denied, decision.Reason}
+}
+
+func (p *Pipeline) report(e record.Event, c Caller, stream *catalog.Stream) {
+	e.User, e.Peer, e.Object = c.Principal.Name, c.Peer, record.Stream.Named(stream.Name)
+	p.cfg.Events(e)
+}
+
+// A bench is the memory in which one batch is worked on. Reusing it is what keeps
+// records from costing allocations.
+type bench struct {
+	decoder  wire.Decoder
+	verifier run.Verifier
+	sealer   seal.Sealer
+	opener   seal.Opener
+	scratch  policies.Scratch
+	headers  record.Headers
+	record   record.Record
+	source   []byte
+	proof    []byte
+	large    bool // it holds one of the pipeline's places for a large batch
+}
+
+func (p *Pipeline) takeBench() *bench { return p.benches.Get().(*bench) }
+
+func (p *Pipeline) returnBench(b *bench) {
+	if b.large {
+		b.decoder, b.large = wire.Decoder{}, false
+		<-p.large
+	}
+	p.benches.Put(b)
+}
+
+// inflate runs decode with a limit on the decompressed size, and makes it wait its
+// turn if the batch proves large.
+func (p *Pipeline) inflate(ctx context.Context, b *bench, decode func(limit int) error) error {
+	if !b.large {
+		if err := decode(min(smallBatch, p.cfg.MaxBatch)); !errors.Is(err, wire.ErrTooLarge) {
+			return classify(err)
+		}
+		select {
+		case p.large <- struct{}{}:
+			b.large = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return classify(decode(p.cfg.MaxBatch))
+}
+
+func classify(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, wire.ErrChecksum), errors.Is(err, wire.ErrPartial):
+		return &Refusal{Corrupt, err.Error()}
+	case errors.Is(err, wire.ErrTooLarge):
+		return refuse(TooLarge, "%v\nhint: send smaller batches, or raise limits.batch", err)
+	}
+	return &Refusal{Invalid, err.Error()}
+}

@@ -1,0 +1,335 @@
+package pipeline
+
+// Stored batches come out through four steps, and the functions here follow in that order:
+//
+//  1. authorize: the reader may read the stream, and policy gives its view.
+//  2. open: each record's envelope is verified and decrypted.
+//  3. filter and mask: the view hides rows and edits fields.
+//  4. attribute: the record gains the gateway's word on its source and operation.
+//
+// Records keep their offsets. Hidden ones leave gaps, as compaction does, and a batch
+// with nothing left to show is not sent at all: several clients misread an empty one.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/keymgmt/seal"
+	"github.com/weirproxy/weir/policies"
+)
+
+// A Read is some of one partition's batches, as the broker returned them.
+type Read struct {
+	Caller
+	Stream    *catalog.Stream
+	Partition int32
+	From      int64 // the first offset wanted
+	Batches   []byte
+	Aborted   []Aborted // the transactions to leave out, for a reader of committed records
+
+	// Limit bounds the bytes released. The first batch alone may pass it, up to FirstLimit.
+	Limit, FirstLimit int
+}
+
+// Aborted names a transaction that was rolled back.
+type Aborted struct{ Producer, FirstOffset int64 }
+
+// Released is what a reader gets for a Read.
+type Released struct {
+	// Batches is a borrowed buffer, for the caller to give back.
+	Batches []byte
+	// Next is the first offset that has not been dealt with. Those from Shown up to
+	// it are hidden, and no released batch reaches over them.
+	Shown, Next int64
+	// Last is the header of the last batch that was dealt with.
+	Last wire.Header
+	// Full says that it was the limit that stopped the read at Next.
+	Full bool
+	// Filtered says that transactions' markers are left out too, with all that was aborted.
+	Filtered bool
+}
+
+// View returns what a caller sees of a stream that it may read: nil for all of it.
+// Equal pointers are equal views.
+func (p *Pipeline) View(c Caller, stream *catalog.Stream) (*policies.View, error) {
+	if err := p.Authorize(c, record.Read, stream); err != nil {
+		return nil, err
+	}
+	view, err := p.cfg.Policy.View(c.Principal, stream.Name)
+	if err != nil {
+		p.report(record.Event{Kind: record.Denied, Right: record.Read, Reason: err.Error()}, c, stream)
+		return nil, refuse(Denied, "the policy for the rows and fields of %q cannot be evaluated", stream.Name)
+	}
+	return view, nil
+}
+
+// Release returns what the caller may see of a read. With an error it still returns
+// all that came before the cause, which lies at Next.
+func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
+	view, err := p.View(read.Caller, read.Stream)
+	if err != nil || len(read.Batches) == 0 {
+		return Released{Shown: read.From, Next: read.From}, err
+	}
+	r := releaser{Pipeline: p, bench: p.takeBench(), Read: read, view: view, keys: keyFinder{keys: p.cfg.Keys}}
+	defer p.returnBench(r.bench)
+	r.out = Released{Batches: wire.Borrow(len(read.Batches)), Shown: read.From, Next: read.From, Filtered: view != nil && view.Filters()}
+	r.opener.Begin(read.Stream.ID, read.Partition)
+	slices.SortFunc(r.Aborted, func(a, b Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+
+	err = r.release(ctx)
+	r.skipped.report(&r, record.InvalidRecord, "skipped")
+	r.withheld.report(&r, record.Withheld, "withheld")
+	if r.out.Full = errors.Is(err, errFull); err == nil || r.out.Full {
+		return r.out, nil
+	}
+	kind, cause := record.InvalidRecord, Invalid
+	if CauseOf(err) == Fault {
+		kind, cause = record.Fault, Fault
+	}
+	message := fmt.Sprintf("partition %d halts at offset %d: %v", read.Partition, r.out.Next, err)
+	p.report(record.Event{Kind: kind, Reason: message, Count: 1}, read.Caller, read.Stream)
+	return r.out, &Refusal{cause, message}
+}
+
+var (
+	errFull    = errors.New("the reader's limit is reached")
+	errPlanted = &Refusal{Invalid, "it has no seal, so it was not written through Weir"}
+
+	unauthenticated = []byte("true")
+)
+
+type releaser struct {
+	*Pipeline
+	*bench
+	Read
+	view     *policies.View
+	keys     keyFinder
+	aborting map[int64]bool // the producers whose open transaction will abort
+	out      Released
+
+	skipped, withheld tally
+}
+
+func (r *releaser) release(ctx context.Context) error {
+	// A stream that never had envelopes, read whole, keeps its batches byte for byte.
+	verbatim := r.view == nil && !r.Stream.WasProtected && !r.Stream.Protected()
+	for rest := r.Batches; len(rest) > 0; {
+		batch, after, err := wire.CutBatch(rest)
+		switch {
+		case errors.Is(err, wire.ErrPartial):
+			return nil
+		case errors.Is(err, wire.ErrOldFormat) && verbatim:
+			err = r.emit(append(r.out.Batches, batch.Raw...), &batch.Header)
+		case errors.Is(err, wire.ErrOldFormat):
+			err = r.skipBatch(&batch.Header, classify(err))
+		case err != nil:
+			return classify(err) // nothing says where the next batch begins, so it cannot be skipped
+		default:
+			err = r.releaseBatch(ctx, &batch, verbatim)
+		}
+		if err != nil {
+			return err
+		}
+		rest = after
+	}
+	return nil
+}
+
+func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim bool) error {
+	var records []record.Record
+	err := r.inflate(ctx, r.bench, func(limit int) (err error) {
+		records, err = r.decoder.Decode(batch, limit)
+		return err
+	})
+	aborted := r.aborted(&batch.Header)
+	switch {
+	case err != nil:
+		return r.skipBatch(&batch.Header, err)
+	case verbatim && !hasReserved(records):
+		return r.emit(append(r.out.Batches, batch.Raw...), &batch.Header)
+	case batch.Control():
+		return r.releaseMarker(&batch.Header, records)
+	case aborted:
+		return r.emit(r.out.Batches, &batch.Header)
+	}
+
+	header := batch.Header
+	header.SetCodec(wire.Uncompressed)
+	w := wire.NewBatchWriter(r.out.Batches, header)
+	for i := range records {
+		if records[i].Offset < r.From {
+			continue
+		}
+		if err = r.releaseRecord(ctx, &w, &records[i]); err != nil {
+			// The batch must end before the cause, or the client would step over it.
+			w.Header.LastOffsetDelta = int32(records[i].Offset - header.BaseOffset - 1)
+			break
+		}
+	}
+	if w.Header.Count == 0 {
+		return cmp.Or(r.emit(w.Discard(), &w.Header), err)
+	}
+	return cmp.Or(r.emit(w.Finish(), &w.Header), err)
+}
+
+func hasReserved(records []record.Record) bool {
+	for i := range records {
+		if records[i].Headers.Count > 0 && records[i].Headers.HasReserved() {
+			return true
+		}
+	}
+	return false
+}
+
+// aborted follows the broker's list as a client would, and says whether a batch was rolled back.
+func (r *releaser) aborted(h *wire.Header) bool {
+	for ; len(r.Aborted) > 0 && r.Aborted[0].FirstOffset < h.NextOffset(); r.Aborted = r.Aborted[1:] {
+		if r.aborting == nil {
+			r.aborting = map[int64]bool{}
+		}
+		r.aborting[r.Aborted[0].Producer] = true
+	}
+	return h.Transactional() && r.aborting[h.Producer.ID]
+}
+
+func (r *releaser) releaseMarker(h *wire.Header, records []record.Record) error {
+	if len(records) == 0 { // the log cleaner has emptied it
+		return r.emit(r.out.Batches, h)
+	}
+	marker, err := wire.ParseMarker(&records[0])
+	if err != nil {
+		return r.skipBatch(h, classify(err))
+	}
+	if !marker.Commit {
+		delete(r.aborting, h.Producer.ID)
+	}
+	if r.out.Filtered || h.BaseOffset < r.From {
+		return r.emit(r.out.Batches, h)
+	}
+	return r.emit(wire.AppendMarker(r.out.Batches, *h, marker), h)
+}
+
+func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, stored *record.Record) error {
+	var note seal.Note
+	marked, err := r.open(ctx, stored, &note)
+	if err != nil {
+		return r.skip(stored.Offset, 1, err)
+	}
+	out := &r.record
+	if r.view != nil {
+		value, visible, err := r.view.Apply(&r.scratch, out, note.Op, note.Source)
+		if err != nil {
+			r.withheld.add(stored.Offset, 1, err)
+		}
+		if err != nil || !visible {
+			return nil
+		}
+		out.Value = value
+	}
+	if marked {
+		r.headers = record.Headers{Count: out.Headers.Count, Encoded: append(r.headers.Encoded[:0], out.Headers.Encoded...)}
+		if note.Source != nil {
+			r.headers.Add(record.HeaderSource, note.Source)
+		} else {
+			r.headers.Add(record.HeaderUnauthenticated, unauthenticated)
+		}
+		r.headers.Add(record.HeaderOp, note.Op.Name())
+		out.Headers = r.headers
+	}
+	w.Add(out)
+	return nil
+}
+
+// open leaves the record, with no header of Weir's, on the bench. It says whether the
+// reader is to be told where the record came from.
+func (r *releaser) open(ctx context.Context, stored *record.Record, note *seal.Note) (marked bool, err error) {
+	enveloped := r.Stream.WasProtected || r.Stream.Protected()
+	var envelope seal.Envelope
+	if enveloped && envelope.Find(stored) {
+		key, err := r.keys.find(ctx, envelope.Key)
+		if err == nil {
+			r.record, err = r.opener.Open(key, &envelope, stored, note)
+			if err != nil {
+				err = &Refusal{Invalid, err.Error()}
+			}
+		}
+		// Where bare records belong, one may begin like an envelope by chance, but not name a real key.
+		if !errors.Is(err, errNoSuchKey) || !r.Stream.MayBeBare(r.Partition, stored.Offset) {
+			return true, err
+		}
+	}
+	if enveloped && !r.Stream.MayBeBare(r.Partition, stored.Offset) {
+		return false, errPlanted
+	}
+	r.record = *stored
+	if note.Op, err = stored.Op(); err != nil { // written around Weir, and so never checked
+		note.Op, _ = (&record.Record{Value: stored.Value}).Op()
+	}
+	if !stored.Headers.HasReserved() {
+		return r.Stream.Protected(), nil
+	}
+	r.headers.Reset()
+	r.headers.AddApplication(stored.Headers)
+	r.record.Headers = r.headers
+	return true, nil
+}
+
+// emit accepts out, which is the output so far and what is released of one more batch.
+func (r *releaser) emit(out []byte, h *wire.Header) error {
+	before, limit := len(r.out.Batches), r.Limit
+	if before == 0 {
+		limit = max(limit, r.FirstLimit)
+	}
+	if len(out) > before && len(out) > limit {
+		r.out.Batches = out[:before]
+		return errFull
+	}
+	r.out.Batches, r.out.Next, r.out.Last = out, max(r.From, h.NextOffset()), *h
+	if len(out) > before {
+		r.out.Shown = r.out.Next
+	}
+	return nil
+}
+
+// skip passes over records that will never open, if the stream says so. A fault is never skipped.
+func (r *releaser) skip(offset int64, count int, err error) error {
+	if r.Stream.OnInvalid != catalog.Skip || CauseOf(err) == Fault || CauseOf(err) == TooLarge {
+		return err
+	}
+	r.skipped.add(offset, count, err)
+	return nil
+}
+
+func (r *releaser) skipBatch(h *wire.Header, err error) error {
+	if err := r.skip(h.BaseOffset, max(int(h.Count), 1), err); err != nil {
+		return err
+	}
+	return r.emit(r.out.Batches, h)
+}
+
+// A tally makes one event of the records that a read leaves out.
+type tally struct {
+	count  int
+	offset int64
+	cause  error
+}
+
+func (t *tally) add(offset int64, count int, cause error) {
+	if t.count == 0 {
+		t.offset, t.cause = offset, cause
+	}
+	t.count += count
+}
+
+func (t *tally) report(r *releaser, kind record.EventKind, verb string) {
+	if t.count > 0 {
+		reason := fmt.Sprintf("%s in partition %d, first at offset %d: %v", verb, r.Partition, t.offset, t.cause)
+		r.report(record.Event{Kind: kind, Reason: reason, Count: t.count}, r.Caller, r.Stream)
+	}
+}

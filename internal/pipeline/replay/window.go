@@ -1,0 +1,147 @@
+package replay
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/weirproxy/weir/keymgmt/run"
+)
+
+type state uint8
+
+const (
+	pending state = iota
+	stored
+	absent
+	unknown
+)
+
+// numbers are a range of a lane's numbers that share a fate.
+type numbers struct {
+	first, end uint64
+	state      state
+	attempt    uint32 // the highest seen
+	signed     int64
+	at         run.Place
+	merged     bool      // of several runs, so at and offset say nothing
+	offset     int64     // stored: that of first, or -1
+	ticket     *Ticket   // pending
+	lost       time.Time // unknown
+}
+
+func numbersOf(r *Run, s state) numbers {
+	return numbers{first: r.First, end: r.First + uint64(r.Count), state: s, attempt: r.Attempt, signed: r.Signed, at: r.At, offset: -1}
+}
+
+func (n *numbers) offsetOf(number uint64) int64 {
+	if n.offset < 0 {
+		return -1
+	}
+	return n.offset + int64(number-n.first)
+}
+
+// A window is a lane's ranges, sorted and disjoint. One high mark would not do:
+// retries and threads reorder runs.
+type window struct {
+	ranges []numbers
+	tidyAt int
+}
+
+func (w *window) judge(t *Ticket, r *Run, searched bool) Verdict {
+	end := r.First + uint64(r.Count)
+	known := w.overlapping(r.First, end)
+	if len(known) == 0 {
+		if r.Attempt > 1 && !searched {
+			return Verdict{Answer: Unknown} // tried before, at another replica or before a restart
+		}
+		return Verdict{Answer: Fresh}
+	}
+	n := &known[0]
+	// A signer may split a run when it retries, but never joins two.
+	if r.First < n.first || end > n.end || n.ticket == t {
+		return Verdict{Answer: Replayed}
+	}
+	if r.Bound && r.Attempt <= n.attempt {
+		return Verdict{Answer: Replayed}
+	}
+	// An unbound run is signed once, and its producer repeats it byte for byte, to the same place.
+	elsewhere := !r.Bound && !n.merged && r.At != n.at
+	switch {
+	case n.state == stored && elsewhere:
+		return Verdict{Answer: Replayed}
+	case n.state == stored:
+		if !n.merged {
+			n.split(w, r)
+		}
+		return Verdict{Answer: Stored, Offset: w.overlapping(r.First, end)[0].offsetOf(r.First)}
+	case n.state == pending:
+		return Verdict{Answer: Pending, Settled: n.ticket.settled}
+	case n.state == unknown && !searched:
+		return Verdict{Answer: Unknown, Lost: n.lost}
+	case r.Attempt > n.attempt+1 && !searched:
+		return Verdict{Answer: Unknown} // an attempt in between went elsewhere
+	}
+	return Verdict{Answer: Fresh}
+}
+
+// split notes r's attempt on its part of n, so that the retry cannot be replayed in turn.
+func (n numbers) split(w *window, r *Run) {
+	n.first, n.end, n.offset, n.attempt = r.First, r.First+uint64(r.Count), n.offsetOf(r.First), r.Attempt
+	w.put(n)
+}
+
+func (w *window) overlapping(first, end uint64) []numbers {
+	i, j := w.bounds(first, end)
+	return w.ranges[i:j]
+}
+
+func (w *window) bounds(first, end uint64) (i, j int) {
+	i = sort.Search(len(w.ranges), func(k int) bool { return w.ranges[k].end > first })
+	for j = i; j < len(w.ranges) && w.ranges[j].first < end; {
+		j++
+	}
+	return i, j
+}
+
+// put replaces whatever was known about n's numbers.
+func (w *window) put(n numbers) {
+	i, j := w.bounds(n.first, n.end)
+	pieces := make([]numbers, 0, 3)
+	if i < j && w.ranges[i].first < n.first {
+		before := w.ranges[i]
+		before.end = n.first
+		pieces = append(pieces, before)
+	}
+	pieces = append(pieces, n)
+	if i < j && w.ranges[j-1].end > n.end {
+		after := w.ranges[j-1]
+		after.first, after.offset = n.end, after.offsetOf(n.end)
+		pieces = append(pieces, after)
+	}
+	w.ranges = slices.Replace(w.ranges, i, j, pieces...)
+}
+
+func (w *window) expire(oldest int64) {
+	w.ranges = slices.DeleteFunc(w.ranges, func(n numbers) bool { return n.signed < oldest && n.state != pending })
+}
+
+// tidy merges neighbouring stored ranges, all but the latest. It does so each time
+// the window has doubled, so that the cost per run stays constant.
+func (w *window) tidy(oldest int64) {
+	if len(w.ranges) < w.tidyAt {
+		return
+	}
+	w.expire(oldest)
+	kept, old := w.ranges[:0], len(w.ranges)-exactRuns
+	for i, n := range w.ranges {
+		if i == 0 || i >= old || n.state != stored || kept[len(kept)-1].state != stored || kept[len(kept)-1].end != n.first {
+			kept = append(kept, n)
+			continue
+		}
+		last := &kept[len(kept)-1]
+		last.end, last.signed = n.end, max(last.signed, n.signed)
+		last.merged, last.offset, last.attempt = true, -1, 1
+	}
+	w.ranges, w.tidyAt = kept, min(2*max(len(kept), exactRuns), MaxRanges+len(kept)/2)
+}

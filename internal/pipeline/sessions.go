@@ -1,0 +1,69 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/weirproxy/weir/keymgmt/run"
+)
+
+const (
+	sessionsPurpose = "sessions"
+	maxSessions     = 1 << 14 // verified headers kept in memory; others are verified again
+)
+
+// A session is a session header whose signature has been verified.
+type session struct {
+	*run.Session
+	header []byte
+
+	mu   sync.Mutex
+	kept bool // it is in the sessions log
+}
+
+// sessions are why a source's long-term key costs one verification per session.
+type sessions struct {
+	mu       sync.RWMutex
+	byHeader map[string]*session
+}
+
+func (c *sessions) find(header []byte) (*session, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	s, ok := c.byHeader[string(header)]
+	return s, ok
+}
+
+func (c *sessions) add(s *session) *session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if first := c.byHeader[string(s.header)]; first != nil {
+		return first
+	}
+	if c.byHeader == nil || len(c.byHeader) >= maxSessions {
+		c.byHeader = map[string]*session{}
+	}
+	c.byHeader[string(s.header)] = s
+	return s
+}
+
+// keep makes a session's header durable before the first record that it vouches for.
+func (a *admitter) keep(ctx context.Context, s *session) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.kept || !a.Stream.Protected() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	key, err := a.cfg.Keys.PurposeKey(ctx, sessionsPurpose)
+	if err == nil {
+		_, err = a.cfg.Sessions.Append(ctx, s.ID[:], key.SealEntry(append([]byte(sessionsPurpose), s.ID[:]...), s.header))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot store a session header: %w", err)
+	}
+	s.kept = true
+	return nil
+}

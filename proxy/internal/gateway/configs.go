@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// needResource takes the right that is needed on a topic or group, and the one on the
+// cluster for any other resource.
+func (x *exchange) needResource(kind kmsg.ConfigResourceType, name string, own, cluster record.Right) *refusal {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return x.needStream(own, named(name))
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return x.need(own, record.Group.Named(name))
+	}
+	return x.need(cluster, record.TheCluster)
+}
+
+func describeConfigs(x *exchange, req *kmsg.DescribeConfigsRequest) (*kmsg.DescribeConfigsResponse, error) {
+	resp, err := forwardSome(x, req, &req.Resources,
+		func(r *kmsg.DescribeConfigsResponse) *[]kmsg.DescribeConfigsResponseResource { return &r.Resources },
+		func(r *kmsg.DescribeConfigsRequestResource) *refusal {
+			return x.needResource(r.ResourceType, r.ResourceName, record.Discover, record.Discover)
+		})
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range resp.Resources {
+		for i := range r.Configs {
+			if c := &r.Configs[i]; r.ResourceType == kmsg.ConfigResourceTypeBroker && holdsAddresses(c.Name) {
+				c.Value, c.ConfigSynonyms, c.IsSensitive = nil, nil, true
+			}
+		}
+	}
+	return resp, nil
+}
+
+func holdsAddresses(setting string) bool {
+	return slices.ContainsFunc([]string{"listeners", "quorum.voters", "bootstrap.servers", "zookeeper.connect", "host.name"},
+		func(suffix string) bool { return strings.HasSuffix(setting, suffix) })
+}
+
+func alterConfigs(x *exchange, req *kmsg.AlterConfigsRequest) (*kmsg.AlterConfigsResponse, error) {
+	compacted := map[string]bool{}
+	resp, err := forwardSome(x, req, &req.Resources,
+		func(r *kmsg.AlterConfigsResponse) *[]kmsg.AlterConfigsResponseResource { return &r.Resources },
+		func(r *kmsg.AlterConfigsRequestResource) *refusal {
+			no := x.needResource(r.ResourceType, r.ResourceName, record.Alter, record.Adjust)
+			if no != nil || r.ResourceType != kmsg.ConfigResourceTypeTopic {
+				return no
+			}
+			// This API resets every setting that it does not name.
+			needsHeadroom := x.state.Streams[r.ResourceName].Protected()
+			compacted[r.ResourceName] = false
+			for _, c := range r.Configs {
+				needsHeadroom = needsHeadroom && c.Name != maxMessageBytes
+				compacted[r.ResourceName] = compacted[r.ResourceName] || c.Name == cleanupPolicy && compacts(c.Value)
+			}
+			if needsHeadroom {
+				r.Configs = append(r.Configs, kmsg.AlterConfigsRequestResourceConfig{Name: maxMessageBytes, Value: &headroom})
+			}
+			return nil
+		})
+	if err != nil || req.ValidateOnly {
+		return resp, err
+	}
+	for i := range resp.Resources {
+		if r := &resp.Resources[i]; r.ResourceType == kmsg.ConfigResourceTypeTopic {
+			x.noteCompaction(compacted, r.ResourceName, &r.ErrorCode, &r.ErrorMessage)
+		}
+	}
+	return resp, nil
+}
+
+func incrementalAlterConfigs(x *exchange, req *kmsg.IncrementalAlterConfigsRequest) (*kmsg.IncrementalAlterConfigsResponse, error) {
+	compacted := map[string]bool{}
+	resp, err := forwardSome(x, req, &req.Resources,
+		func(r *kmsg.IncrementalAlterConfigsResponse) *[]kmsg.IncrementalAlterConfigsResponseResource {
+			return &r.Resources
+		},
+		func(r *kmsg.IncrementalAlterConfigsRequestResource) *refusal {
+			no := x.needResource(r.ResourceType, r.ResourceName, record.Alter, record.Adjust)
+			for _, c := range r.Configs {
+				if no != nil || r.ResourceType != kmsg.ConfigResourceTypeTopic || c.Name != cleanupPolicy {
+					continue
+				}
+				switch {
+				case c.Op == kmsg.IncrementalAlterConfigOpSet:
+					compacted[r.ResourceName] = compacts(c.Value)
+				case c.Op == kmsg.IncrementalAlterConfigOpDelete:
+					compacted[r.ResourceName] = false
+				case compacts(c.Value):
+					compacted[r.ResourceName] = c.Op == kmsg.IncrementalAlterConfigOpAppend
+				}
+			}
+			return no
+		})
+	if err != nil || req.ValidateOnly {
+		return resp, err
+	}
+	for i := range resp.Resources {
+		if r := &resp.Resources[i]; r.ResourceType == kmsg.ConfigResourceTypeTopic {
+			x.noteCompaction(compacted, r.ResourceName, &r.ErrorCode, &r.ErrorMessage)
+		}
+	}
+	return resp, nil
+}
+
+// noteCompaction tells the catalog, because writing to a compacted stream needs the right to update.
+func (x *exchange) noteCompaction(changes map[string]bool, topic string, code *int16, message **string) {
+	compacted, changed := changes[topic]
+	if *code != 0 || !changed || x.state.Streams[topic].Compacted == compacted {
+		return
+	}
+	if err := x.cfg.Streams.Compacted(x.ctx, x.caller.Principal, topic, compacted); err != nil {
+		*code, *message = x.uncatalogued(topic, "changed", `"weir stream alter"`, err)
+	}
+}
+
+func listConfigResources(x *exchange, req *kmsg.ListConfigResourcesRequest) (*kmsg.ListConfigResourcesResponse, error) {
+	resp, err := req.RequestWith(x.ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	resp.ConfigResources = keep(resp.ConfigResources, func(r *kmsg.ListConfigResourcesResponseConfigResource) bool {
+		switch kmsg.ConfigResourceType(r.Type) {
+		case kmsg.ConfigResourceTypeTopic:
+			return x.sees(named(r.Name))
+		case kmsg.ConfigResourceTypeGroupConfig:
+			return x.may(record.Discover, record.Group.Named(r.Name))
+		}
+		return x.may(record.Discover, record.TheCluster)
+	})
+	return resp, nil
+}

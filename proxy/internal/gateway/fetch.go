@@ -1,0 +1,223 @@
+package gateway
+
+// A fetch passes four steps.
+//
+//  1. list (fetchsession.go): the request, or its session, says which partitions are wanted.
+//  2. ask: those that the caller may read go to the broker.
+//  3. release: the pipeline opens, filters and masks what comes back.
+//  4. close the gaps (hidden.go): while there is nothing to show, 2 and 3 are repeated.
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/pipeline"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+const (
+	// Clients ask for 50 MiB by default. They get less at a time, but always a whole batch.
+	maxFetchBytes = 8 << 20
+	maxFetchWait  = time.Minute
+)
+
+var refusedReadAs = map[pipeline.Cause]*kerr.Error{
+	pipeline.Denied:  kerr.TopicAuthorizationFailed,
+	pipeline.Invalid: kerr.InvalidRecord,         // clients retry CORRUPT_MESSAGE in silence
+	pipeline.Fault:   kerr.NotLeaderForPartition, // the one error that every client retries
+}
+
+// A read is one fetch request on its way.
+type read struct {
+	*exchange
+	req      *kmsg.FetchRequest
+	resp     *kmsg.FetchResponse
+	cursors  []cursor
+	deadline time.Time
+	room     int // bytes that the response may still take
+	markers  bool
+}
+
+// A cursor follows one partition through a read.
+type cursor struct {
+	*wanted
+	stream   *catalog.Stream // nil once it is refused
+	position position        // where the client stands
+	offset   int64           // where the broker is asked: at the position, or past what is hidden there
+	answer   kmsg.FetchResponseTopicPartition
+	answered bool
+}
+
+func fetch(x *exchange, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	partitions, no := x.fetches.list(req)
+	if no != nil {
+		return refuse[*kmsg.FetchResponse](req, no), nil
+	}
+	r := read{
+		exchange: x, req: req, resp: req.ResponseKind().(*kmsg.FetchResponse), cursors: make([]cursor, len(partitions)),
+		deadline: time.Now().Add(min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)),
+		room:     min(int(req.MaxBytes), maxFetchBytes), markers: x.takesMarkers(),
+	}
+	for i, p := range partitions {
+		r.cursors[i] = cursor{wanted: p}
+		r.aim(&r.cursors[i])
+	}
+	for {
+		again, err := r.round()
+		if err != nil {
+			return nil, err
+		}
+		if !again {
+			break
+		}
+		x.request.Release() // nothing was shown, so nothing in it is needed
+	}
+	x.fetches.answer(req, r.resp, r.cursors)
+	return r.resp, nil
+}
+
+func (r *read) aim(c *cursor) {
+	stream, no := r.find(record.Read, c.topicRef)
+	if no != nil {
+		c.refuse(no.code)
+		return
+	}
+	view, err := r.cfg.Pipeline.View(r.caller, stream)
+	if err != nil {
+		c.refuse(refusedReadAs[pipeline.CauseOf(err)])
+		return
+	}
+	c.stream, c.position = stream, position{stream, view, c.index, r.req.IsolationLevel, c.asked.FetchOffset}
+	c.offset = r.pastHidden(c.position)
+}
+
+func (c *cursor) refuse(code *kerr.Error) {
+	c.stream, c.answer, c.answered = nil, answer[kmsg.FetchResponseTopicPartition](c.index, &refusal{code: code}), true
+	c.answer.RecordBatches = []byte{} // some clients take null for a broken response
+}
+
+// round asks the broker once, and reports whether to ask again before answering.
+func (r *read) round() (again bool, err error) {
+	ask, asked := r.ask()
+	if len(asked) == 0 {
+		return false, nil
+	}
+	fetched, err := ask.RequestWith(r.ctx, r.exchange)
+	if err != nil {
+		return false, err
+	}
+	if !r.cfg.Serving() { // the wait may have been long
+		return false, errNoLease
+	}
+	r.state = r.cfg.Catalog()
+	r.resp.ErrorCode, r.resp.ThrottleMillis, r.resp.Brokers = fetched.ErrorCode, fetched.ThrottleMillis, fetched.Brokers
+
+	var moved, news bool
+	for _, t := range fetched.Topics {
+		for i := range t.Partitions {
+			c := asked[partitionRef{topicRef{t.Topic, t.TopicID}, t.Partitions[i].Partition}]
+			if c == nil || c.stream == nil {
+				return false, errors.New("the broker answered for a partition that was not asked for")
+			}
+			before := c.offset
+			r.release(c, &t.Partitions[i])
+			moved = moved || c.offset != before
+			news = news || len(c.answer.RecordBatches) > 0 || c.answer.ErrorCode != 0 || c.answer.PreferredReadReplica >= 0
+		}
+	}
+	return moved && !news && r.resp.ThrottleMillis == 0 && time.Now().Before(r.deadline), nil
+}
+
+// ask builds the broker's request from checked fields alone. It has no session, since
+// those belong to the broker and not to a connection, and is never a replica's.
+func (r *read) ask() (*kmsg.FetchRequest, map[partitionRef]*cursor) {
+	ask, asked := kmsg.NewPtrFetchRequest(), make(map[partitionRef]*cursor, len(r.cursors))
+	ask.Version, ask.IsolationLevel, ask.Rack = r.req.Version, r.req.IsolationLevel, r.req.Rack
+	ask.ReplicaID, ask.SessionEpoch = -1, -1
+	ask.MaxBytes, ask.MinBytes = int32(r.room), min(r.req.MinBytes, int32(r.room))
+	ask.MaxWaitMillis = int32(max((time.Until(r.deadline) + time.Millisecond - 1).Milliseconds(), 0))
+	for i := range r.cursors {
+		c := &r.cursors[i]
+		if c.stream == nil {
+			continue
+		}
+		if n := len(ask.Topics); n == 0 || (topicRef{ask.Topics[n-1].Topic, ask.Topics[n-1].TopicID}) != c.topicRef {
+			ask.Topics = append(ask.Topics, kmsg.FetchRequestTopic{Topic: c.name, TopicID: c.id})
+		}
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.FetchOffset = c.index, c.offset
+		p.CurrentLeaderEpoch, p.PartitionMaxBytes = c.asked.CurrentLeaderEpoch, c.asked.PartitionMaxBytes
+		t := &ask.Topics[len(ask.Topics)-1]
+		t.Partitions, asked[c.partitionRef] = append(t.Partitions, p), c
+	}
+	return ask, asked
+}
+
+func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
+	c.answer, c.answered = *fetched, true
+	c.answer.RecordBatches = []byte{}
+	if fetched.ErrorCode != 0 {
+		r.distrustHidden(c)
+		return
+	}
+	if len(fetched.RecordBatches) == 0 {
+		r.endAtHiddenTail(c)
+		return
+	}
+	// The catalog may have changed during the wait. Under another view, what was passed over may be visible.
+	was, from := c.position, c.offset
+	if r.aim(c); c.stream == nil || c.stream.ID != was.stream.ID || c.position != was && from != was.offset {
+		return
+	}
+	c.offset = from
+
+	batches := pipeline.Read{
+		Caller: r.caller, Stream: c.stream, Partition: c.index, From: from, Batches: fetched.RecordBatches,
+		Limit: min(int(c.asked.PartitionMaxBytes), r.room), FirstLimit: r.room,
+	}
+	if r.room == min(int(r.req.MaxBytes), maxFetchBytes) {
+		batches.FirstLimit = math.MaxInt // a response's first batch goes out whatever its size (KIP-74)
+	}
+	for _, t := range fetched.AbortedTransactions {
+		batches.Aborted = append(batches.Aborted, pipeline.Aborted{Producer: t.ProducerID, FirstOffset: t.FirstOffset})
+	}
+	released, err := r.cfg.Pipeline.Release(r.ctx, batches)
+	released.Batches = r.closeGap(c, released)
+	r.request.Keep(released.Batches)
+	if released.Filtered {
+		c.answer.AbortedTransactions = c.answer.AbortedTransactions[:0]
+	}
+	switch {
+	case len(released.Batches) > 0: // the error, if any, is met again by the next fetch
+		c.answer.RecordBatches = released.Batches
+		r.room -= len(released.Batches)
+	case err != nil:
+		c.refuse(refusedReadAs[pipeline.CauseOf(err)])
+	default:
+		r.endAtHiddenTail(c)
+	}
+}
+
+// recordBytes is what a response counts against the caller's allowance for reading.
+func recordBytes(resp kmsg.Response) (size int) {
+	switch r := resp.(type) {
+	case *kmsg.FetchResponse:
+		for _, t := range r.Topics {
+			for i := range t.Partitions {
+				size += len(t.Partitions[i].RecordBatches)
+			}
+		}
+	case *kmsg.ShareFetchResponse:
+		for _, t := range r.Topics {
+			for i := range t.Partitions {
+				size += len(t.Partitions[i].Records)
+			}
+		}
+	}
+	return size
+}

@@ -1,0 +1,257 @@
+package gateway
+
+// A produce request passes three steps. The first two run on the connection's reader,
+// and the third beside it, so the next request is sealed while this one is at the broker.
+//
+//  1. admit: the pipeline decides about each partition's batch, and seals it.
+//  2. forward: the admitted batches go to the broker in one request.
+//  3. land: the broker's answers settle them, and are merged with Weir's own.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/pipeline"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/proxy/internal/relay"
+)
+
+// maxSealedRequest keeps a sealed request under the brokers' default socket.request.max.bytes.
+const maxSealedRequest = 96 << 20
+
+var refusedWriteAs = map[pipeline.Cause]*kerr.Error{
+	pipeline.Denied:   kerr.TopicAuthorizationFailed,
+	pipeline.Corrupt:  kerr.CorruptMessage,
+	pipeline.TooLarge: kerr.MessageTooLarge,
+	pipeline.Invalid:  kerr.InvalidRecord,
+	pipeline.Fault:    kerr.NotEnoughReplicas, // every client retries it, and knows that nothing was stored
+}
+
+// notStored are the errors that a broker gives before it appends. After any other,
+// the batch may be in the log.
+var notStored = map[int16]bool{
+	kerr.CorruptMessage.Code: true, kerr.MessageTooLarge.Code: true, kerr.RecordListTooLarge.Code: true,
+	kerr.NotEnoughReplicas.Code: true, kerr.InvalidRequiredAcks.Code: true, kerr.TopicAuthorizationFailed.Code: true,
+	kerr.InvalidTimestamp.Code: true, kerr.OutOfOrderSequenceNumber.Code: true, kerr.InvalidProducerEpoch.Code: true,
+	kerr.InvalidTxnState.Code: true, kerr.ConcurrentTransactions.Code: true, kerr.UnknownProducerID.Code: true,
+	kerr.InvalidRecord.Code: true,
+}
+
+type partitionRef struct {
+	topicRef
+	index int32
+}
+
+// A write is one produce request on its way.
+type write struct {
+	*exchange
+	forward  kmsg.ProduceRequest
+	resp     *kmsg.ProduceResponse // every partition of the request, in its order
+	slots    map[partitionRef]*slot
+	silent   bool // acks=0
+	sealed   int
+	fault    error
+	throttle time.Duration
+}
+
+type slot struct {
+	answer    *kmsg.ProduceResponseTopicPartition
+	admission *pipeline.Admission // until it is settled
+	sealed    bool
+}
+
+// Produce implements relay.Handler.
+func (s *session) Produce(ctx context.Context, r *relay.Request) (flight *relay.Flight, err error) {
+	x, err := s.begin(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	req := r.Body.(*kmsg.ProduceRequest)
+	w := &write{exchange: x, forward: *req, resp: req.ResponseKind().(*kmsg.ProduceResponse), silent: req.Acks == 0}
+	if err := w.lay(req); err != nil {
+		return nil, err
+	}
+	x.state = s.pin()
+	defer func() {
+		if flight == nil { // a panic must not leave the catalog pinned
+			w.settle(nil)
+		}
+	}()
+	w.throttle = x.throttle(w.admit(req), 0)
+
+	flight = &relay.Flight{Sent: w.sent, Land: w.land, Last: w.fault}
+	if w.silent {
+		w.forward.Acks = 1 // the client wants no answer, but replay windows and sealing do
+	}
+	if len(w.forward.Topics) > 0 {
+		flight.Forward = &w.forward
+	}
+	return flight, nil
+}
+
+// lay makes a place in the response for each partition.
+func (w *write) lay(req *kmsg.ProduceRequest) error {
+	w.forward.Topics, w.slots = nil, map[partitionRef]*slot{}
+	w.resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	for i, t := range req.Topics {
+		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		w.resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+		for j, p := range t.Partitions {
+			ref := partitionRef{topicRef{t.Topic, t.TopicID}, p.Partition}
+			if w.slots[ref] != nil {
+				return errors.New("it names a partition twice")
+			}
+			answers[j].Default()
+			answers[j].Partition, answers[j].BaseOffset = p.Partition, -1
+			w.slots[ref] = &slot{answer: &answers[j]}
+		}
+	}
+	return nil
+}
+
+// admit returns how many bytes the client sent.
+func (w *write) admit(req *kmsg.ProduceRequest) (size int) {
+	var whole *refusal
+	if req.TransactionID != nil { // newer transactions add their partitions here, and nowhere else
+		whole = w.need(record.Use, record.Transaction.Named(*req.TransactionID))
+	}
+	for _, t := range req.Topics {
+		topic, no := topicRef{t.Topic, t.TopicID}, whole
+		var stream *catalog.Stream
+		if no == nil {
+			stream, no = w.find(record.Insert, topic)
+		}
+		forward := kmsg.ProduceRequestTopic{Topic: t.Topic, TopicID: t.TopicID}
+		for _, p := range t.Partitions {
+			size += len(p.Records)
+			s := w.slots[partitionRef{topic, p.Partition}]
+			if no != nil {
+				s.refuse(no)
+			} else if p.Records = w.admitBatch(s, stream, &p); p.Records != nil {
+				forward.Partitions = append(forward.Partitions, p)
+			}
+		}
+		if len(forward.Partitions) > 0 {
+			w.forward.Topics = append(w.forward.Topics, forward)
+		}
+	}
+	return size
+}
+
+// admitBatch returns what to forward, or nil once the slot has its answer.
+func (w *write) admitBatch(s *slot, stream *catalog.Stream, p *kmsg.ProduceRequestTopicPartition) []byte {
+	if no := w.checkProducer(stream, p.Records); no != nil {
+		s.refuse(no)
+		return nil
+	}
+	a, err := w.cfg.Pipeline.Admit(w.ctx, pipeline.Write{
+		Caller: w.caller, Stream: stream, Partition: p.Partition, Batch: p.Records, Limit: maxSealedRequest - w.sealed,
+	})
+	if err != nil {
+		s.refuse(&refusal{refusedWriteAs[pipeline.CauseOf(err)], err.Error()})
+		if pipeline.CauseOf(err) == pipeline.Fault {
+			w.fault = err // the batches behind this one must not overtake its retry
+		}
+		return nil
+	}
+	if a.Batch == nil {
+		s.answer.BaseOffset = a.Settle(pipeline.Stored, -1)
+		return nil
+	}
+	s.admission, s.sealed = a, stream.Protected()
+	w.sealed += len(a.Batch)
+	w.request.Count(len(a.Batch))
+	return a.Batch
+}
+
+// checkProducer keeps one user from writing under another's producer id, which is
+// easy to guess and would fence its owner. The broker checks transactional ones itself.
+func (w *write) checkProducer(stream *catalog.Stream, records []byte) *refusal {
+	batch, _, err := wire.CutBatch(records)
+	if err != nil || !batch.Producer.Idempotent() || batch.Transactional() {
+		return nil
+	}
+	if owner, known := w.producers.get(batch.Producer.ID); !known || owner == w.caller.Principal.Name {
+		return nil
+	}
+	no := &refusal{kerr.TopicAuthorizationFailed, "the producer id was given to another user"}
+	w.cfg.Events(record.Event{Kind: record.Refused, User: w.caller.Principal.Name, Peer: w.caller.Peer, Object: record.Stream.Named(stream.Name), Reason: no.reason})
+	return no
+}
+
+func (s *slot) refuse(no *refusal) {
+	s.answer.ErrorCode = no.code.Code
+	if no.reason != "" {
+		s.answer.ErrorMessage = &no.reason
+	}
+}
+
+func (w *write) sent() {
+	for _, s := range w.slots {
+		if s.admission != nil {
+			s.admission.Sent()
+		}
+	}
+}
+
+func (w *write) land(stored *kmsg.ProduceResponse) (kmsg.Response, error) {
+	if !w.settle(stored) {
+		return nil, errors.New("the broker did not answer for every partition")
+	}
+	if !w.silent {
+		tellThrottle(w.resp, w.throttle)
+		return w.resp, nil
+	}
+	for ref, s := range w.slots {
+		if err := kerr.ErrorForCode(s.answer.ErrorCode); err != nil {
+			return nil, fmt.Errorf("a write with acks=0 to partition %d failed, and closing is the only way to say so: %w", ref.index, err)
+		}
+	}
+	return nil, nil
+}
+
+// settle reports whether the broker answered for all that was forwarded.
+func (w *write) settle(stored *kmsg.ProduceResponse) (complete bool) {
+	defer w.unpin(w.state)
+	if stored != nil {
+		w.resp.ThrottleMillis, w.resp.Brokers = stored.ThrottleMillis, stored.Brokers
+		for _, t := range stored.Topics {
+			for _, p := range t.Partitions {
+				if s := w.slots[partitionRef{topicRef{t.Topic, t.TopicID}, p.Partition}]; s != nil && s.admission != nil {
+					s.settle(p)
+				}
+			}
+		}
+	}
+	complete = true
+	for _, s := range w.slots {
+		if s.admission != nil {
+			s.admission.Settle(pipeline.Lost, -1)
+			complete = false
+		}
+	}
+	return complete
+}
+
+func (s *slot) settle(answer kmsg.ProduceResponseTopicPartition) {
+	outcome := pipeline.Lost
+	switch {
+	case answer.ErrorCode == 0, answer.ErrorCode == kerr.DuplicateSequenceNumber.Code:
+		outcome = pipeline.Stored
+	case notStored[answer.ErrorCode]:
+		outcome = pipeline.NotStored
+	}
+	answer.BaseOffset = s.admission.Settle(outcome, answer.BaseOffset)
+	if s.sealed && answer.ErrorCode == kerr.MessageTooLarge.Code {
+		answer.ErrorMessage = kmsg.StringPtr("once sealed, the batch is larger than the topic's max.message.bytes\n" +
+			"hint: sealed batches are not compressed and grow by about 60 bytes a record; raise the setting, or send smaller ones")
+	}
+	*s.answer, s.admission = answer, nil
+}

@@ -1,0 +1,288 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/wire"
+)
+
+// A Conn is one client's connection, and the link to a broker that belongs to it.
+type Conn struct {
+	// Priority is the handler's to set.
+	Priority Priority
+	// Abandon makes the connection give up its writes in flight as soon as the client
+	// leaves. Otherwise it waits to learn what became of them.
+	Abandon bool
+
+	server   *Server
+	socket   net.Conn
+	peer     login.Peer
+	node     int32  // the broker that the client means, or anyBroker
+	address  string // or, for a connection in memory, the address that it dialled
+	link     *Link
+	handler  Handler
+	software software
+
+	logins
+	loginBy    time.Time
+	mutedUntil time.Time
+
+	// ctx ends when the connection is cut off, and reading when it should take no new request.
+	ctx, reading context.Context
+	stopReading  context.CancelCauseFunc
+
+	flights    chan *Flight
+	inFlight   sync.WaitGroup
+	flying     atomic.Int32
+	responding sync.WaitGroup
+}
+
+// A Request is a client's request, and the memory held for it.
+type Request struct {
+	wire.RequestHeader
+	Body kmsg.Request
+	hold
+}
+
+// errLeft is the one ending that is not worth a line in the log.
+var errLeft = errors.New("the client left")
+
+// Peer is the client's address.
+func (c *Conn) Peer() string { return c.peer.Addr.String() }
+
+// Software is the name of the client's library, if it has given one.
+func (c *Conn) Software() string { return c.software.name }
+
+// Mute makes the connection wait before it takes its next request, as a broker does
+// with a client that it throttles.
+func (c *Conn) Mute(d time.Duration) { c.mutedUntil = time.Now().Add(d) }
+
+// Sleep waits, unless the connection is told to stop first.
+func (c *Conn) Sleep(d time.Duration) error {
+	if d > 0 && !sleep(c.reading, d) {
+		return context.Cause(c.reading)
+	}
+	return nil
+}
+
+func (c *Conn) run() {
+	s, socket := c.server, c.socket
+	defer s.connections.Add(-1)
+	var cutOff context.CancelFunc
+	c.ctx, cutOff = context.WithCancel(s.stopped)
+	defer cutOff()
+	context.AfterFunc(c.ctx, func() { socket.Close() })
+	c.reading, c.stopReading = context.WithCancelCause(s.draining)
+	context.AfterFunc(c.reading, func() { socket.SetReadDeadline(time.Unix(1, 0)) })
+
+	err := guard(func() error {
+		if err := c.accept(); err != nil {
+			return err
+		}
+		for {
+			if err := c.serveNext(); err != nil {
+				return err
+			}
+		}
+	})
+	c.stopReading(err)
+	c.land()
+	c.closeLink()
+	c.endConversation()
+	if c.handler != nil {
+		c.handler.Close()
+	}
+	c.socket.Close()
+	if err = context.Cause(c.reading); !errors.Is(err, errLeft) && !errors.Is(err, context.Canceled) {
+		s.cfg.Log.Warn("closed a connection", zap.String("peer", c.Peer()), zap.String("user", c.user()), zap.String("cause", err.Error()))
+	}
+}
+
+// guard turns a panic into an error, so that a fault in one request costs one connection.
+func guard(work func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("a bug in Weir: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return work()
+}
+
+func (c *Conn) serveNext() error {
+	if err := c.Sleep(time.Until(c.mutedUntil)); err != nil {
+		return err
+	}
+	r := &Request{hold: hold{budget: c.server.budget, priority: c.Priority}}
+	defer r.Release()
+	frame, err := c.readFrame(&r.hold)
+	if err != nil {
+		return err
+	}
+	if c.bareTokens {
+		return c.stepBare(frame)
+	}
+	if r.RequestHeader, frame, err = wire.CutRequestHeader(frame); err != nil {
+		return err
+	}
+	if r.Key != kmsg.Produce {
+		c.inFlight.Wait() // answers go out in the order of their requests
+	}
+	if r.Key == kmsg.ApiVersions && r.Version > newestAPIVersions {
+		return c.respond(r, unsupportedAPIVersions())
+	}
+	if err := c.permit(r, len(frame)); err != nil {
+		return err
+	}
+	if r.Body, err = wire.ParseRequest(r.RequestHeader, frame); err != nil {
+		return err
+	}
+	switch body := r.Body.(type) {
+	case *kmsg.ApiVersionsRequest:
+		return c.apiVersions(r, body)
+	case *kmsg.SASLHandshakeRequest:
+		return c.handshake(r, body)
+	case *kmsg.SASLAuthenticateRequest:
+		return c.authenticate(r, body)
+	}
+	return c.serve(r)
+}
+
+// permit decides about a request from its header, before any of its body is parsed.
+func (c *Conn) permit(r *Request, size int) error {
+	oldest, newest, ok := c.versions(r.Key)
+	switch {
+	case !ok:
+		return fmt.Errorf("%s is not an API that Weir serves", r.RequestHeader)
+	case r.Version < oldest || r.Version > newest:
+		return fmt.Errorf("%s is not supported: Weir serves versions %d to %d", r.RequestHeader, oldest, newest)
+	case r.Key != kmsg.Produce && size > maxOtherRequest:
+		return fmt.Errorf("%s has %d bytes, and the limit is %d", r.RequestHeader, size, maxOtherRequest)
+	case r.Key == kmsg.ApiVersions, r.Key == kmsg.SASLHandshake, r.Key == kmsg.SASLAuthenticate:
+		return nil
+	}
+	return c.checkLogin(r)
+}
+
+func (c *Conn) serve(r *Request) error {
+	if c.handler == nil {
+		c.handler = c.server.cfg.Service.Open(c)
+	}
+	if err := c.connect(); err != nil {
+		return err
+	}
+	switch r.Key {
+	case kmsg.Produce:
+		return c.produce(r)
+	case kmsg.Fetch, kmsg.ShareFetch, kmsg.JoinGroup, kmsg.SyncGroup:
+		// These wait long and are safe to repeat, so they do not hold up a drain.
+		defer context.AfterFunc(c.server.draining, c.link.Close)()
+	}
+	resp, err := c.handler.Handle(c.ctx, r)
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.RequestHeader, err)
+	}
+	return c.respond(r, resp)
+}
+
+// connect makes sure of a link to the broker. With writes in flight it must stay the same one.
+func (c *Conn) connect() (err error) {
+	if c.link != nil && c.link.expiring() {
+		c.inFlight.Wait()
+	}
+	if c.link != nil && c.flying.Load() == 0 && c.link.stale() {
+		c.closeLink()
+	}
+	ctx := context.WithValue(c.ctx, softwareKey{}, c.software)
+	switch {
+	case c.link != nil:
+	case c.address != "":
+		c.link, err = c.server.brokers.dialAddress(ctx, c.address)
+	default:
+		c.link, err = c.server.brokers.dial(ctx, c.node)
+	}
+	if err == nil && c.link.unwatch == nil {
+		c.link.unwatch = context.AfterFunc(c.ctx, c.link.Close)
+	}
+	return err
+}
+
+func (c *Conn) closeLink() {
+	if c.link == nil {
+		return
+	}
+	if c.link.unwatch != nil {
+		c.link.unwatch()
+	}
+	c.link.Close()
+	c.link = nil
+}
+
+// Call sends a request to the connection's broker on behalf of r, and waits for the
+// answer, whose byte slices last as long as r's.
+func (c *Conn) Call(ctx context.Context, r *Request, req kmsg.Request) (kmsg.Response, error) {
+	r.priority = c.Priority
+	return c.link.call(ctx, r.ClientID, req, &r.hold)
+}
+
+// Newest sets a request of Weir's own to the newest version that the broker speaks.
+func (c *Conn) Newest(req kmsg.Request) { c.link.Newest(req) }
+
+// Dial opens a further link, to another broker.
+func (c *Conn) Dial(ctx context.Context, node int32) (*Link, error) {
+	return c.server.brokers.dial(ctx, node)
+}
+
+func (c *Conn) respond(r *Request, resp kmsg.Response) error {
+	if c.address == "" {
+		err := wire.RewriteAddresses(resp, func(node int32, upstream wire.Address) (wire.Address, error) {
+			if err := c.server.brokers.learn(node, upstream); err != nil {
+				return wire.Address{}, err
+			}
+			return c.server.routes.advertise(node)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	frame := wire.AppendResponse(wire.Borrow(r.size), r.CorrelationID, resp)
+	r.Release() // a slow client then holds one copy, not three
+	r.Keep(frame)
+	return c.write(frame)
+}
+
+func (c *Conn) write(frame []byte) error {
+	for len(frame) > 0 {
+		c.socket.SetWriteDeadline(time.Now().Add(c.server.cfg.Limits.Stall))
+		n, err := c.socket.Write(frame[:min(len(frame), chunk)])
+		switch {
+		case isTimeout(err):
+			return fmt.Errorf("the client has not read its answer for %v", c.server.cfg.Limits.Stall)
+		case err != nil:
+			return errLeft
+		}
+		frame = frame[n:]
+	}
+	return nil
+}
+
+func isTimeout(err error) bool {
+	ne, ok := errors.AsType[net.Error](err)
+	return ok && ne.Timeout()
+}
+
+func isHangup(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.ECONNRESET)
+}

@@ -1,0 +1,93 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A Flight is a write that a Handler has prepared.
+type Flight struct {
+	// Forward goes to the broker, unless it is nil.
+	Forward *kmsg.ProduceRequest
+	// Sent is called once Forward's records are no longer needed.
+	Sent func()
+	// Land is called exactly once, in order, and returns the client's answer, or nil if it
+	// is to get none. It is given nil if nothing was forwarded or the answer was lost.
+	Land func(*kmsg.ProduceResponse) (kmsg.Response, error)
+	// Last, if it is set, is why no later request may be taken from this connection.
+	Last error
+
+	request     *Request
+	link        *Link
+	correlation int32
+	unsent      error
+}
+
+func (c *Conn) produce(r *Request) error {
+	f, err := c.handler.Produce(c.ctx, r)
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.RequestHeader, err)
+	}
+	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: hold{budget: r.budget}}, c.link
+	if f.Forward != nil {
+		f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward, r.size)
+	}
+	f.Sent()
+	r.Release()
+
+	if c.flights == nil {
+		c.flights = make(chan *Flight, maxInFlight)
+		c.responding.Go(c.answerFlights)
+	}
+	c.inFlight.Add(1)
+	c.flying.Add(1)
+	c.flights <- f
+	return cmp.Or(f.unsent, f.Last)
+}
+
+// answerFlights runs beside the reader, which meanwhile prepares the next write.
+// After a failure the client gets no more answers, but every flight still lands.
+func (c *Conn) answerFlights() {
+	answering := true
+	for f := range c.flights {
+		if err := guard(func() error { return c.answer(f, answering) }); err != nil && answering {
+			answering = false
+			c.stopReading(err)
+		}
+		f.request.Release()
+		c.flying.Add(-1)
+		c.inFlight.Done()
+	}
+}
+
+func (c *Conn) answer(f *Flight, answering bool) error {
+	var (
+		answer kmsg.Response
+		lost   = f.unsent
+	)
+	if f.Forward != nil && f.Forward.Acks != 0 && lost == nil {
+		answer, lost = f.link.receive(c.ctx, f.correlation, f.Forward, &f.request.hold)
+	}
+	produced, _ := answer.(*kmsg.ProduceResponse)
+	resp, err := f.Land(produced)
+	if err := cmp.Or(lost, err); err != nil || resp == nil || !answering {
+		return err
+	}
+	return c.respond(f.request, resp)
+}
+
+// land waits until every flight has landed.
+func (c *Conn) land() {
+	if c.flights == nil {
+		return
+	}
+	if c.Abandon && c.link != nil && errors.Is(context.Cause(c.reading), errLeft) {
+		c.link.Close()
+	}
+	close(c.flights)
+	c.responding.Wait()
+}

@@ -1,0 +1,148 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// logins is where a connection stands with logging in.
+type logins struct {
+	session      *login.Session
+	inUse        bool // a request has been served under it, or under an earlier login
+	rolesChosen  bool
+	conversation login.Conversation
+	bareTokens   bool // after SaslHandshake v0, tokens come without a request header
+}
+
+// Principal is who the client has proved to be, or nil if the server asks nobody.
+func (c *Conn) Principal() *record.Principal {
+	if c.session == nil {
+		return nil
+	}
+	return c.session.Principal
+}
+
+func (c *Conn) user() string {
+	if c.session == nil {
+		return ""
+	}
+	return c.session.Principal.Name
+}
+
+func (c *Conn) asksLogin() bool { return c.server.cfg.Logins != nil && c.address == "" }
+
+func (c *Conn) loggedIn() bool { return !c.asksLogin() || c.session != nil && c.conversation == nil }
+
+// checkLogin runs before each request, so a login that has ended closes its
+// connection between two of them.
+func (c *Conn) checkLogin(r *Request) (err error) {
+	switch {
+	case !c.asksLogin():
+		return nil
+	case !c.loggedIn():
+		return fmt.Errorf("the client sent %s before it had logged in", r.RequestHeader)
+	case !c.session.Expires.IsZero() && time.Now().After(c.session.Expires):
+		return errors.New("the login has expired, and the client did not renew it")
+	}
+	if !c.rolesChosen && r.ClientID != nil {
+		session, err := c.server.cfg.Logins.Activate(c.session, *r.ClientID)
+		if err != nil {
+			return err
+		}
+		c.session = session
+	}
+	c.inUse, c.rolesChosen = true, true
+	return c.session.Valid()
+}
+
+func (c *Conn) loginByCertificate() (err error) {
+	if c.asksLogin() {
+		c.session, err = c.server.cfg.Logins.Certificate(c.peer)
+	}
+	return err
+}
+
+func (c *Conn) handshake(r *Request, req *kmsg.SASLHandshakeRequest) error {
+	resp := req.ResponseKind().(*kmsg.SASLHandshakeResponse)
+	if !c.asksLogin() || c.conversation != nil {
+		resp.ErrorCode = kerr.IllegalSaslState.Code
+		return c.refuse(r, resp, errors.New("the client began a login where none was expected"))
+	}
+	resp.SupportedMechanisms = c.server.cfg.Logins.Mechanisms(c.peer)
+	conversation, err := c.server.cfg.Logins.Begin(req.Mechanism, c.peer)
+	if err != nil {
+		resp.ErrorCode = kerr.UnsupportedSaslMechanism.Code
+		return c.refuse(r, resp, err)
+	}
+	if c.session != nil {
+		c.loginBy = time.Now().Add(loginTimeout)
+	}
+	c.conversation, c.bareTokens = conversation, req.Version == 0
+	return c.respond(r, resp)
+}
+
+func (c *Conn) authenticate(r *Request, req *kmsg.SASLAuthenticateRequest) error {
+	resp := req.ResponseKind().(*kmsg.SASLAuthenticateResponse)
+	if c.conversation == nil {
+		resp.ErrorCode = kerr.IllegalSaslState.Code
+		return c.refuse(r, resp, errors.New("the client sent a SASL token before SaslHandshake"))
+	}
+	reply, err := c.step(req.SASLAuthBytes)
+	if errors.Is(err, login.ErrUnavailable) {
+		return err // clients give up on a failed login, and try again after a closed connection
+	}
+	if err != nil {
+		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, kmsg.StringPtr(err.Error())
+		return c.refuse(r, resp, errLeft) // the login service has reported it
+	}
+	resp.SASLAuthBytes = reply
+	if c.conversation == nil && !c.session.Expires.IsZero() {
+		resp.SessionLifetimeMillis = max(time.Until(c.session.Expires).Milliseconds(), 1)
+	}
+	return c.respond(r, resp)
+}
+
+func (c *Conn) stepBare(token []byte) error {
+	reply, err := c.step(token)
+	if err != nil {
+		return errLeft // the login service has reported it, and this form has no way to tell the client
+	}
+	return c.write(kbin.AppendBytes(nil, reply))
+}
+
+func (c *Conn) step(token []byte) ([]byte, error) {
+	ctx, cancel := context.WithDeadline(c.reading, c.loginBy)
+	defer cancel()
+	reply, session, err := c.conversation.Step(ctx, token)
+	if err != nil || session == nil {
+		return reply, err
+	}
+	if c.inUse && session.Principal.Name != c.user() {
+		return nil, errors.New("a connection cannot change its user")
+	}
+	c.endConversation()
+	c.session, c.rolesChosen = session, false
+	return reply, nil
+}
+
+func (c *Conn) endConversation() {
+	if c.conversation != nil {
+		c.conversation.Close()
+	}
+	c.conversation, c.bareTokens = nil, false
+}
+
+// refuse answers, and then ends the connection for the given cause.
+func (c *Conn) refuse(r *Request, resp kmsg.Response, cause error) error {
+	_ = c.respond(r, resp) // the cause matters more than whether the client heard it
+	return cause
+}

@@ -1,0 +1,135 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/keymgmt/run"
+	"github.com/weirproxy/weir/proxy/internal/relay"
+)
+
+const maxBatch = 32 << 20 // decompressed
+
+type service struct{ signer *run.Signer }
+
+// Versions passes on whatever can be parsed, since the gateway decides what is allowed.
+func (service) Versions(key kmsg.Key) (oldest, newest int16, ok bool) {
+	if key == kmsg.Produce {
+		return 3, 12, true // later ones leave out the topic's name, which the signature covers
+	}
+	if req := kmsg.RequestForKey(int16(key)); req != nil {
+		return 0, req.MaxVersion(), true
+	}
+	return 0, 0, false
+}
+
+func (s service) Open(c *relay.Conn) relay.Handler {
+	// A client that leaves may retry at once, and its records must be known as retries by then.
+	c.Abandon = true
+	return &handler{signer: s.signer, conn: c}
+}
+
+type handler struct {
+	signer  *run.Signer
+	conn    *relay.Conn
+	decoder wire.Decoder
+}
+
+func (*handler) Close() {}
+
+func (h *handler) Handle(ctx context.Context, r *relay.Request) (kmsg.Response, error) {
+	return h.conn.Call(ctx, r, r.Body)
+}
+
+type partition struct {
+	topic string
+	index int32
+}
+
+func (h *handler) Produce(_ context.Context, r *relay.Request) (*relay.Flight, error) {
+	req := r.Body.(*kmsg.ProduceRequest)
+	forward := *req
+	forward.Topics = nil
+	attempts := map[partition]*run.Attempt{}
+	var refused []kmsg.ProduceResponseTopic
+	var refusal error
+	for _, t := range req.Topics {
+		signed := kmsg.ProduceRequestTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			attempt, err := h.sign(r, t.Topic, &p)
+			if err != nil {
+				refusal = fmt.Errorf("cannot sign for %q: %w", t.Topic, err)
+				refused = append(refused, refuse(t.Topic, p.Partition, refusal))
+				continue
+			}
+			attempts[partition{t.Topic, p.Partition}] = attempt
+			signed.Partitions = append(signed.Partitions, p)
+		}
+		if len(signed.Partitions) > 0 {
+			forward.Topics = append(forward.Topics, signed)
+		}
+	}
+	return &relay.Flight{Forward: &forward, Sent: func() {}, Land: func(resp *kmsg.ProduceResponse) (kmsg.Response, error) {
+		if forward.Acks == 0 {
+			return nil, refusal // never retried, and told of a refusal only by closing
+		}
+		noteFailures(attempts, resp)
+		if resp == nil {
+			return nil, nil
+		}
+		resp.Topics = append(resp.Topics, refused...)
+		return resp, nil
+	}}, nil
+}
+
+// sign replaces p's batch with a signed one, compressed as it was.
+func (h *handler) sign(r *relay.Request, topic string, p *kmsg.ProduceRequestTopicPartition) (*run.Attempt, error) {
+	batch, records, err := h.decoder.DecodeProduced(p.Records, maxBatch)
+	if err != nil {
+		return nil, err
+	}
+	attempt, err := h.signer.Sign(topic, run.Place{Partition: p.Partition, Producer: batch.Producer}, records)
+	if err != nil {
+		return nil, err
+	}
+	w := wire.NewBatchWriter(wire.Borrow(len(p.Records)+1024), batch.Header)
+	for i := range records {
+		w.Add(&records[i])
+	}
+	p.Records = w.Finish()
+	r.Keep(p.Records)
+	return attempt, nil
+}
+
+func noteFailures(attempts map[partition]*run.Attempt, resp *kmsg.ProduceResponse) {
+	if resp != nil {
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				// These two are final. Any other error may be followed by a retry, split or whole.
+				if p.ErrorCode == 0 || p.ErrorCode == kerr.InvalidRecord.Code {
+					delete(attempts, partition{t.Topic, p.Partition})
+				}
+			}
+		}
+	}
+	for _, attempt := range attempts {
+		attempt.Failed()
+	}
+}
+
+func refuse(topic string, index int32, cause error) kmsg.ProduceResponseTopic {
+	p := kmsg.NewProduceResponseTopicPartition()
+	p.Partition, p.BaseOffset, p.ErrorCode, p.ErrorMessage = index, -1, kerr.InvalidRecord.Code, kmsg.StringPtr(cause.Error())
+	switch {
+	case errors.Is(cause, wire.ErrChecksum):
+		p.ErrorCode = kerr.CorruptMessage.Code
+	case errors.Is(cause, wire.ErrTooLarge):
+		p.ErrorCode = kerr.MessageTooLarge.Code
+	}
+	return kmsg.ProduceResponseTopic{Topic: topic, Partitions: []kmsg.ProduceResponseTopicPartition{p}}
+}
