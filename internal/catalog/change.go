@@ -67,6 +67,9 @@ func (s *State) apply(c Change) error {
 	case c.DropRole != "":
 		s.dropRole(c.DropRole)
 	case c.PutStream != nil:
+		if !c.PutStream.understood() {
+			return fmt.Errorf("stream %q has a setting that this release does not know; upgrade Weir", c.PutStream.Name)
+		}
 		s.putStream(c.PutStream)
 	case c.DropStream != "":
 		s.dropStream(c.DropStream)

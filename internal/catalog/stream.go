@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"bytes"
+	"encoding/json"
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -58,6 +60,17 @@ type Period struct {
 	From []int64 `json:"from,omitempty"`
 	// To is exclusive, and empty while the period lasts.
 	To []int64 `json:"to,omitempty"`
+}
+
+func (s *Stream) understood() bool {
+	return (s.Seal == SealNone || s.Seal == SealRecord) && (s.OnInvalid == Halt || s.OnInvalid == Skip)
+}
+
+// Equal compares streams as they are stored.
+func (s *Stream) Equal(other *Stream) bool {
+	a, _ := json.Marshal(s) // plain data cannot fail
+	b, _ := json.Marshal(other)
+	return bytes.Equal(a, b)
 }
 
 // Open reports whether the period has no end yet.

@@ -144,7 +144,7 @@ func (p *Producer) route(profile *Profile, endpoint wire.Endpoint) ([]kgo.Opt, e
 	}
 	dial := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: startTimeout}, Config: endpoint.TLS}).DialContext
 	if key != nil {
-		if p.signer, err = sidecar.New(sidecar.Config{Gateway: endpoint, Source: profile.User, Key: key}); err != nil {
+		if p.signer, err = sidecar.New(sidecar.Config{Gateway: endpoint, Source: profile.SourceName(), Key: key}); err != nil {
 			return nil, err
 		}
 		dial, endpoint.SASL = p.signer.Dial, nil // the sidecar logs in

@@ -38,6 +38,7 @@ type Profile struct {
 	Cert         string        `yaml:"cert,omitempty"`      // with Key, for mTLS
 	Key          string        `yaml:"key,omitempty"`
 	SourceKey    string        `yaml:"source_key,omitempty"` // signs what is produced
+	Source       string        `yaml:"source,omitempty"`     // whose key that is, if User is only its relay
 }
 
 // LoadProfile reads a profile. The files that it names are read when they are needed.
@@ -255,4 +256,10 @@ func (p *Profile) Signer() (*run.Key, error) {
 		return nil, fmt.Errorf("%s: %w", p.SourceKey, err)
 	}
 	return key, nil
+}
+
+// SourceName is the name under which the profile signs. A user's name may go on to choose roles.
+func (p *Profile) SourceName() string {
+	user, _, _ := strings.Cut(p.User, "/")
+	return cmp.Or(p.Source, user)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 
 	"github.com/weirproxy/weir/internal/catalog"
@@ -94,6 +93,11 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 	if err := c.reshape(ctx, topic, int(req.Partitions), config); err != nil {
 		return nil, err
 	}
+	if old.Protected() != next.Protected() {
+		if old, err = c.prepareSwitch(ctx, old, next); err != nil {
+			return nil, err
+		}
+	}
 	if _, err := c.change(ctx, decide); err != nil {
 		return nil, err
 	}
@@ -101,6 +105,22 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 		return warnings, c.setConfig(ctx, name, map[string]string{cleanupPolicy: policy})
 	}
 	return warnings, nil
+}
+
+// prepareSwitch has every replica ready to read the new kind of record before any
+// writes one. Otherwise a replica a moment behind would pass on an envelope unopened,
+// or take plaintext for planted. It returns the stream as it then stands.
+func (c *caller) prepareSwitch(ctx context.Context, old, next *catalog.Stream) (*catalog.Stream, error) {
+	prepared := *old
+	prepared.WasProtected, prepared.Unprotected, prepared.Observe = true, next.Unprotected, false
+	if _, err := c.change(ctx, func(state *catalog.State) ([]catalog.Change, error) { return c.replace(state, old, &prepared) }); err != nil {
+		return nil, err
+	}
+	state := c.state()
+	if stands := state.Streams[old.Name]; stands == nil || !stands.Equal(&prepared) {
+		return nil, errOvertaken
+	}
+	return state.Streams[old.Name], c.config.Lease.Await(ctx, state.Revision)
 }
 
 func altered(old *catalog.Stream, req api.Settings) (*catalog.Stream, error) {
@@ -131,7 +151,7 @@ func (c *caller) replace(state *catalog.State, old, next *catalog.Stream) ([]cat
 			return nil, err
 		}
 	}
-	if reflect.DeepEqual(old, next) {
+	if old.Equal(next) {
 		return nil, nil
 	}
 	return append(c.register(state, next.Owner), catalog.Change{PutStream: next}), nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -59,26 +58,6 @@ const (
 
 // idPlaceholder stands for a broker's id in Gateway.Advertise.
 const idPlaceholder = "{id}"
-
-// Advertised is the address that clients are given for a broker. Port is the one
-// that the broker is served on, and is used unless the config names another.
-func (g Gateway) Advertised(broker int32, port int) (string, int, error) {
-	address, listed := g.Peers[broker]
-	if !listed {
-		address = strings.ReplaceAll(g.Advertise, idPlaceholder, strconv.Itoa(int(broker)))
-		if g.Routing == RouteBeside && broker != *g.BrokerID && address == g.Advertise {
-			return "", 0, fmt.Errorf("no address is known for the Weir beside broker %d\nhint: add it to \"gateway.peers\"", broker)
-		}
-	}
-	host, named, err := splitHostOptionalPort(address)
-	if err != nil {
-		return "", 0, fmt.Errorf("cannot advertise broker %d as %q: %w", broker, address, err)
-	}
-	if named != 0 {
-		port = named
-	}
-	return host, port, nil
-}
 
 // Control is the control API.
 type Control struct {
@@ -143,6 +122,7 @@ type Limits struct {
 	Batch       Size          `yaml:"batch"` // decompressed
 	Connections int           `yaml:"connections"`
 	Idle        time.Duration `yaml:"idle"`
+	Stall       time.Duration `yaml:"stall"`
 }
 
 // Log says what is written to stderr, and how.
@@ -165,8 +145,8 @@ func defaultConfig() *Config {
 		FirstAdmin: firstAdminFile,
 		Streams:    Streams{DefaultSeal: "record"},
 		Sources:    Sources{Freshness: 15 * time.Minute, ClockSkew: time.Minute},
-		Limits:     Limits{Buffers: 256 * mib, Request: 32 * mib, Batch: 32 * mib, Connections: 20_000, Idle: 10 * time.Minute},
-		Lease:      10 * time.Second,
+		Limits:     Limits{Buffers: 256 * mib, Request: 32 * mib, Batch: 32 * mib, Connections: 20_000, Idle: 10 * time.Minute, Stall: 10 * time.Second},
+		Lease:      30 * time.Second,
 		StateDir:   "state",
 		Log:        Log{Level: "info", Format: "console"},
 	}

@@ -82,8 +82,6 @@ func (c *Config) checkListeners(p *problems) {
 	case !ok:
 	case port != 0 && port == controlPort && (host == controlHost || isWildcard(host) || isWildcard(controlHost)):
 		p.add("control.listen", `has the same port as "gateway.listen"`, "give each a port of its own")
-	case c.Gateway.Plaintext && c.Gateway.TLS.Cert == "" && !isLoopback(controlHost):
-		p.add("control.listen", "would take passwords from the network without TLS", `listen on 127.0.0.1, or set "gateway.tls"`)
 	}
 }
 
@@ -137,8 +135,8 @@ func (g Gateway) checkTLS(p *problems) {
 	switch {
 	case (g.TLS.Cert == "") != (g.TLS.Key == ""):
 		p.add("gateway.tls", `needs "cert" and "key" together`, "add the missing one")
-	case g.TLS.Cert == "" && !g.Plaintext:
-		p.add("gateway.tls", "is missing", `set its "cert" and "key", which "weir init" makes, or set "gateway.plaintext: true"`)
+	case g.TLS.Cert == "":
+		p.add("gateway.tls", "is missing", `set its "cert" and "key", which "weir init" makes; the control API needs them even with "plaintext"`)
 	case g.Plaintext && g.Routing == RouteSNI:
 		p.add("gateway.plaintext", `rules out "routing: sni", which reads the name in the TLS handshake`, "remove one of them")
 	case g.Plaintext && g.TLS.ClientCA != "":
@@ -214,4 +212,5 @@ func (l Limits) check(p *problems) {
 	}
 	atLeast(p, "limits.connections", l.Connections, 1)
 	atLeast(p, "limits.idle", l.Idle, time.Second)
+	atLeast(p, "limits.stall", l.Stall, time.Second)
 }

@@ -68,8 +68,8 @@ func TestEveryKeyIsRead(t *testing.T) {
 		FirstAdmin: in("first-admin-v1.json"),
 		Streams:    Streams{DefaultSeal: "none"},
 		Sources:    Sources{Freshness: 90 * time.Minute, ClockSkew: 5 * time.Second},
-		Limits:     Limits{Buffers: 3 << 29, Request: 8_000_000, Batch: 1 << 20, Connections: 500, Idle: time.Hour},
-		Lease:      30 * time.Second,
+		Limits:     Limits{Buffers: 3 << 29, Request: 8_000_000, Batch: 1 << 20, Connections: 500, Idle: time.Hour, Stall: time.Minute},
+		Lease:      45 * time.Second,
 		StateDir:   "/var/lib/weir",
 		Log:        Log{Level: "debug", Format: "json"},
 	}
@@ -104,8 +104,8 @@ func TestBadConfigNamesTheKeyAndARemedy(t *testing.T) {
 		gatewayWith("routing: sni, advertise: 'a{id}', plaintext: true"):    `rules out "routing: sni"`,
 		gatewayWith("routing: beside, broker_id: 1"):                        `where the other brokers' Weirs are`,
 		gatewayWith("proxy_protocol_from: [balancer.example]"):              `line 1: "gateway.proxy_protocol_from[0]"`,
-		"gateway: {plaintext: true, tls: {client_ca: a}}":                   `rules out client certificates`,
-		"gateway: {plaintext: true}\ncontrol: {listen: ':9190'}":            `passwords from the network without TLS`,
+		"gateway: {plaintext: true, tls: {cert: a, key: b, client_ca: a}}":  `rules out client certificates`,
+		"gateway: {plaintext: true}":                                        `the control API needs them`,
 		leastConfig + "control: {listen: ':9192'}":                          `has the same port`,
 		leastConfig + "upstream: {brokers: []}":                             `"upstream.brokers" is empty`,
 		leastConfig + "upstream: {brokers: ['SSL://a:1']}":                  `has no scheme`,
@@ -130,29 +130,6 @@ func TestBadConfigNamesTheKeyAndARemedy(t *testing.T) {
 		message := fmt.Sprint(err)
 		if !strings.HasPrefix(message, path+": ") || !strings.Contains(message, want) || !strings.Contains(message, "\nhint: ") || strings.Contains(message, "hunter2") {
 			t.Errorf("%s\ngot %s\nwant the file, %s and a hint", text, message, want)
-		}
-	}
-}
-
-func TestEachBrokerIsAdvertisedAtItsOwnAddress(t *testing.T) {
-	for keys, want := range map[string]string{
-		"":                                 "127.0.0.1 9202",
-		"listen: '[::1]:9192'":             "::1 9202",
-		"advertise: '[2001:db8::1]'":       "2001:db8::1 9202",
-		"advertise: 'a.example:3000{id}'":  "a.example 30002",
-		"peers: {2: 'b.example:443'}":      "b.example 443",
-		"routing: sni, advertise: 'b{id}'": "b2 9202",
-
-		"routing: beside, broker_id: 2, advertise: me, peers: {1: other}": "me 9202",
-		"routing: beside, broker_id: 1, advertise: me, peers: {3: other}": "no address is known for the Weir beside broker 2",
-	} {
-		host, port, err := mustLoadConfig(t, configIn(t, gatewayWith(keys))).Gateway.Advertised(2, 9202)
-		got := fmt.Sprint(host, " ", port)
-		if err != nil {
-			got, _, _ = strings.Cut(err.Error(), "\n")
-		}
-		if got != want {
-			t.Errorf("with %s: got %q, want %q", keys, got, want)
 		}
 	}
 }
@@ -223,16 +200,13 @@ func FuzzLoadConfig(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !c.Gateway.Plaintext && c.Gateway.TLS.Cert == "" {
-			t.Error("accepted with neither TLS nor plaintext")
+		if c.Gateway.TLS.Cert == "" {
+			t.Error("accepted without a certificate")
 		}
 		for _, path := range c.paths() {
 			if *path != "" && !filepath.IsAbs(*path) {
 				t.Errorf("%q is still relative", *path)
 			}
-		}
-		if _, _, err := c.Gateway.Advertised(1, 9201); err != nil && c.Gateway.Routing != RouteBeside {
-			t.Error(err)
 		}
 	})
 }

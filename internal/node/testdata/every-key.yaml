@@ -29,7 +29,7 @@ logins:
 first_admin: first-admin-v1.json
 streams: {default_seal: none}
 sources: {freshness: 1h30m, clock_skew: 5s}
-limits: {buffers: 1.5GiB, request: 8 MB, batch: 1048576, connections: 500, idle: 1h}
-lease: 30s
+limits: {buffers: 1.5GiB, request: 8 MB, batch: 1048576, connections: 500, idle: 1h, stall: 1m}
+lease: 45s
 state_dir: /var/lib/weir
 log: {level: DEBUG, format: json}

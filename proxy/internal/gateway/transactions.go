@@ -36,7 +36,7 @@ func initProducerID(x *exchange, req *kmsg.InitProducerIDRequest) (*kmsg.InitPro
 }
 
 // mayWriteAnywhere is what Kafka asks of an idempotent producer. Policy answers for
-// owners and grants; the search finds what staff's own rules, or observing, allow.
+// grants; the search finds what ownership, observing or staff's own rules allow.
 func (x *exchange) mayWriteAnywhere() bool {
 	if x.may(record.Insert, record.TheCluster) {
 		return true

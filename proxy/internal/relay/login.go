@@ -64,11 +64,11 @@ func (c *Conn) checkLogin(r *Request) (err error) {
 	return c.session.Valid()
 }
 
-func (c *Conn) loginByCertificate() (err error) {
+// loginByCertificate leaves a client whose certificate stands for no user to log in by SASL.
+func (c *Conn) loginByCertificate() {
 	if c.asksLogin() {
-		c.session, err = c.server.cfg.Logins.Certificate(c.peer)
+		c.session, _ = c.server.cfg.Logins.Certificate(c.peer) // the login service has reported why
 	}
-	return err
 }
 
 func (c *Conn) handshake(r *Request, req *kmsg.SASLHandshakeRequest) error {

@@ -34,7 +34,8 @@ const idPlaceholder = "{id}"
 type Listen struct {
 	Address string // to bootstrap from
 	// Advertise is the HOST or HOST:PORT that clients are told, where {id} stands for
-	// the broker's. With ByPort, a port shifts those of all brokers alike.
+	// the broker's. With ByPort, a port without {id} is the bootstrap port as clients
+	// see it, and shifts those of all brokers alike.
 	Advertise string
 	Routing   Routing
 	// PortBase puts broker N on port PortBase+N. Without it ports are chosen freely,
@@ -152,7 +153,9 @@ func (r *routes) addressOf(node int32) (wire.Address, error) {
 				err = fmt.Errorf("broker %d: %w\nhint: gateway.broker_port_base plus each broker's id must be a free port", node, err)
 			}
 		}
-		port += cmp.Or(fixed, r.ports[node]) - r.bootstrap
+		if _, digits, _ := net.SplitHostPort(r.Advertise); !strings.Contains(digits, idPlaceholder) {
+			port += cmp.Or(fixed, r.ports[node]) - r.bootstrap
+		}
 	}
 	if peer, ok := r.Peers[node]; ok {
 		host, port, _ = splitAddress(peer)

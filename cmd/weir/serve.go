@@ -1,0 +1,48 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/weirproxy/weir/internal/node"
+)
+
+func init() { register(serveCommand) }
+
+func serveCommand(a *app) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the gateway",
+		Long: `Run the gateway and its control API until SIGINT or SIGTERM, then let the requests in
+flight finish. With --json, one line on stdout says where both listen, once they do.`,
+		Example: "  weir serve -c gateway/weir.yaml",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := node.LoadConfig(path)
+			if err != nil {
+				return err
+			}
+			log := config.Log.Logger(a.stderr)
+			n, err := node.Start(cmd.Context(), config, log)
+			if err != nil {
+				return err
+			}
+			defer n.Close()
+			log.Info("serving", zap.String("bootstrap", n.Bootstrap), zap.String("control", n.Control))
+			if a.json {
+				if err := a.printJSON(map[string]string{"bootstrap": n.Bootstrap, "control": n.Control}); err != nil {
+					return err
+				}
+			}
+			select {
+			case err := <-n.Failed():
+				return err
+			case <-cmd.Context().Done():
+				log.Info("draining")
+				return nil
+			}
+		},
+	}
+	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the config `file`")
+	return cmd
+}
