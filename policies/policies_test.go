@@ -191,7 +191,7 @@ func TestCatalogChangeCountsAtTheNextQuestion(t *testing.T) {
 	s.change(
 		catalog.Change{PutUser: &catalog.User{Name: "reader", Roles: []string{"senior"}}},
 		catalog.Change{PutRole: &catalog.Role{Name: "senior", Inherits: []string{"junior"}}},
-		catalog.Change{PutStream: &catalog.Stream{Name: "quotes", Owner: "exchange", Seal: catalog.SealRecord}},
+		catalog.Change{PutStream: &catalog.Stream{Name: "quotes", Owner: "exchange", OnInvalid: catalog.Halt, Seal: catalog.SealRecord}},
 	)
 	s.expect(true, user("exchange"), record.Insert, quotes)
 	s.expect(false, record.NewPrincipal(record.Identity{Name: "exchange", Login: record.ByBrokerRelay}), record.Insert, quotes)
@@ -355,7 +355,7 @@ func BenchmarkAllow(b *testing.B) {
 	for i := range 10_000 {
 		changes = append(changes,
 			catalog.Change{PutUser: &catalog.User{Name: name("u", i), Roles: []string{name("r", i%1000), name("r", (i+333)%1000), name("r", (i+666)%1000)}}},
-			catalog.Change{PutStream: &catalog.Stream{Name: name("s", i), Owner: "exchange"}},
+			catalog.Change{PutStream: &catalog.Stream{Name: name("s", i), Owner: "exchange", Seal: catalog.SealRecord, OnInvalid: catalog.Halt}},
 			catalog.Change{PutRole: &catalog.Role{Name: name("r", i%1000), Inherits: []string{name("r", i%1000/10)}}})
 	}
 	for i := range 100_000 {
