@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,6 +99,19 @@ func TestPlaintextBelongsOnlyInUnprotectedPeriods(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("partition %d may be bare at %v, want %v", partition, got, want)
+		}
+	}
+}
+
+// Taken for "none" or "halt", a newer release's setting would store plaintext or stop a reader.
+func TestSettingOfANewerReleaseStopsTheReplay(t *testing.T) {
+	for _, edit := range []func(*Stream){
+		func(s *Stream) { s.Seal = "batch" },
+		func(s *Stream) { s.Seal = "" },
+		func(s *Stream) { s.OnInvalid = "quarantine" },
+	} {
+		if _, err := populated(t).Apply(stream("quotes", edit)); err == nil || !strings.Contains(err.Error(), "upgrade Weir") {
+			t.Errorf("applying %+v gave %v", stream("quotes", edit).PutStream, err)
 		}
 	}
 }

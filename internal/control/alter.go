@@ -46,7 +46,7 @@ func (c *caller) alterStream(ctx context.Context, name string, req api.AlterStre
 	return c.streamDetail(ctx, state, state.Streams[name], warnings), nil
 }
 
-// changeSettings is the whole of most changes, and the first step of switching
+// changeSettings is the whole of most changes, and all but the last step of switching
 // protection on.
 func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterStream) (warnings []string, err error) {
 	state := c.state()
@@ -120,7 +120,10 @@ func (c *caller) prepareSwitch(ctx context.Context, old, next *catalog.Stream) (
 	if stands := state.Streams[old.Name]; stands == nil || !stands.Equal(&prepared) {
 		return nil, errOvertaken
 	}
-	return state.Streams[old.Name], c.config.Lease.Await(ctx, state.Revision)
+	if err := c.config.Lease.Await(ctx, state.Revision); err != nil {
+		return nil, fmt.Errorf("cannot switch the protection of %q, and new records are stored as before: %w\nhint: run the same command again", old.Name, err)
+	}
+	return state.Streams[old.Name], nil
 }
 
 func altered(old *catalog.Stream, req api.Settings) (*catalog.Stream, error) {
@@ -157,7 +160,7 @@ func (c *caller) replace(state *catalog.State, old, next *catalog.Stream) ([]cat
 	return append(c.register(state, next.Owner), catalog.Change{PutStream: next}), nil
 }
 
-// finishSwitch is the second step of switching protection on. Once no replica can
+// finishSwitch is the last step of switching protection on. Once no replica can
 // store plaintext any more, the ends of the log close the unprotected period.
 func (c *caller) finishSwitch(ctx context.Context, name string) error {
 	state := c.state()

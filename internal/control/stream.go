@@ -187,8 +187,8 @@ func (c *caller) streamDetail(ctx context.Context, state *catalog.State, stream 
 		Grants: c.visibleGrants(state, func(g catalog.Grant) bool { return covers(g.Object, object) }),
 	}
 	if stream.Switching() {
-		warnings = append(warnings, fmt.Sprintf("switching protection on is unfinished, so planted plaintext is still served; "+
-			"finish it with \"weir stream alter %s\"", stream.Name))
+		warnings = append(warnings, fmt.Sprintf("a switch of protection is unfinished, so planted plaintext is served; "+
+			"run that command again, or \"weir stream alter %s\" to leave protection on", stream.Name))
 	}
 	topic, err := c.topicOf(ctx, stream)
 	if err == nil {

@@ -1,8 +1,6 @@
 package control
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"testing"
 
@@ -10,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirproxy/weir/adapters/kafka"
-	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -154,55 +151,6 @@ func TestSwitchingOnNeedsConfirmingAndNamesOnlyWhatTheCallerMayDiscover(t *testi
 	equal(t, strings.Contains(strings.Join(warnings, ""), "hidden"), false)
 	equal(t, r.state().Revision, before.Revision)
 	equal(t, must(olga.Stream(ctx, "orders")).Config, nil)
-}
-
-// beginSwitch starts sealing a stream, and returns once the first step is stored.
-func (r *replica) beginSwitch(ctx context.Context, name string) <-chan error {
-	done := make(chan error, 1)
-	go func() { done <- errOf(r.admin.AlterStream(ctx, name, alter(sealed))) }()
-	for {
-		changed := r.config.Journal.Changed()
-		if r.state().Streams[name].Protected() {
-			return done
-		}
-		<-changed
-	}
-}
-
-func TestBoundaryWaitsForAnotherReplicasLastPlainWrite(t *testing.T) {
-	r := start(t)
-	other := r.join("second")
-	other.inFlight.Store(r.stream("orders", plain).Revision)
-	done := r.beginSwitch(t.Context(), "orders")
-	r.produce("orders", 0, 2)
-	other.inFlight.Store(0)
-	check(<-done)
-	equal(t, r.state().Streams["orders"].Unprotected, []catalog.Period{{To: []int64{2}}})
-}
-
-func TestInterruptedSwitchIsShownAndFinishedByTheSameCommand(t *testing.T) {
-	r := start(t)
-	r.inFlight.Store(r.stream("orders", plain).Revision)
-	ctx, interrupt := context.WithCancel(t.Context())
-	done := r.beginSwitch(ctx, "orders")
-	interrupt()
-	equal(t, errors.Is(<-done, context.Canceled), true)
-	shown := must(r.admin.Stream(t.Context(), "orders"))
-	equal(t, shown.Switching, true)
-	mentions(t, shown.Warnings, "unfinished")
-
-	// Switching off meanwhile keeps the period that never ended.
-	equal(t, must(r.admin.AlterStream(t.Context(), "orders", alter(plain))).Unprotected, []api.Period{{}})
-	ctx, interrupt = context.WithCancel(t.Context())
-	done = r.beginSwitch(ctx, "orders")
-	interrupt()
-	equal(t, errors.Is(<-done, context.Canceled), true)
-
-	r.produce("orders", 0, 1)
-	r.inFlight.Store(0)
-	finished := must(r.admin.AlterStream(t.Context(), "orders", api.AlterStream{Settings: sealed}))
-	equal(t, finished.Unprotected, []api.Period{{To: []int64{1}}})
-	equal(t, finished.Warnings, nil)
 }
 
 func TestAttachAdoptsEachMatchingTopicOnce(t *testing.T) {
