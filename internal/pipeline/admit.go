@@ -12,6 +12,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/weirproxy/weir/internal/catalog"
@@ -27,8 +28,10 @@ type Write struct {
 	Stream    *catalog.Stream
 	Partition int32
 	Batch     []byte
-	// Limit is the most bytes that the batch may take once sealed.
+	// Limit is the most bytes that the batch may take, decompressed or sealed.
 	Limit int
+	// Spent, if it is set, grows by what the batch took, even if it is refused.
+	Spent *int
 }
 
 // An Admission is a batch that may be stored. Its holder must call Settle once.
@@ -39,6 +42,7 @@ type Admission struct {
 
 	pipeline *Pipeline
 	borrowed bool
+	growth   int64 // its part of the pipeline's
 	ticket   replay.Ticket
 	// A retry may begin with runs that are stored already.
 	repeats      bool
@@ -60,12 +64,14 @@ func (a *Admission) Sent() {
 	if a.borrowed {
 		wire.Return(a.Batch)
 	}
-	a.Batch, a.borrowed = nil, false
+	a.pipeline.growth.Release(a.growth)
+	a.Batch, a.borrowed, a.growth = nil, false, 0
 }
 
 // Settle takes the broker's answer, and returns the offset of the write's first
 // record, or -1 if that is not known.
 func (a *Admission) Settle(outcome Outcome, offset int64) int64 {
+	a.Sent()
 	a.pipeline.replays.Settle(&a.ticket, outcome, offset)
 	if a.repeats && outcome == Stored {
 		return a.repeatOffset
@@ -79,6 +85,9 @@ func (p *Pipeline) Admit(ctx context.Context, w Write) (*Admission, error) {
 	defer p.returnBench(b)
 	a := admitter{Pipeline: p, bench: b, Write: w, admission: &Admission{pipeline: p}}
 	err := a.admit(ctx)
+	if w.Spent != nil {
+		*w.Spent += max(a.inflated, len(a.admission.Batch))
+	}
 	if err == nil {
 		return a.admission, nil
 	}
@@ -101,6 +110,7 @@ type admitter struct {
 	Write
 	admission *Admission
 	batch     wire.Batch
+	inflated  int
 	records   []record.Record
 	key       *seal.Key
 	note      seal.Note
@@ -111,11 +121,7 @@ func (a *admitter) admit(ctx context.Context) error {
 	if err := a.mayWriteAtAll(); err != nil {
 		return err
 	}
-	err := a.inflate(ctx, a.bench, func(limit int) (err error) {
-		a.batch, a.records, err = a.decoder.DecodeProduced(a.Batch, limit)
-		return err
-	})
-	if err != nil {
+	if err := a.decode(ctx); err != nil {
 		return err
 	}
 	signed, reserved, err := a.authorize()
@@ -156,6 +162,33 @@ func (a *admitter) mayWriteAtAll() error {
 		}
 	}
 	return a.Authorize(a.Caller, record.Insert, a.Stream)
+}
+
+func (a *admitter) decode(ctx context.Context) error {
+	if a.Limit <= 0 {
+		return refuse(TooLarge, "the request's earlier batches have used up the size that it may have\nhint: send smaller requests")
+	}
+	err := a.inflate(ctx, a.bench, a.largeWrites, func(limit int) (err error) {
+		a.batch, a.records, err = a.decoder.DecodeProduced(a.Batch, min(limit, a.Limit))
+		if a.inflated = a.decoder.Size(); errors.Is(err, wire.ErrTooLarge) {
+			a.inflated = limit
+		}
+		return err
+	})
+	defer a.endTurn() // what follows may wait for a broker or a key
+	growth := int64(a.inflated - len(a.Batch))
+	if err != nil || growth <= 0 {
+		return err
+	}
+	if !a.growth.TryAcquire(growth) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if err := a.growth.Acquire(ctx, growth); err != nil {
+			return fmt.Errorf("too much decompressed data is waiting for the brokers: %w", err)
+		}
+	}
+	a.admission.growth = growth
+	return nil
 }
 
 // authorize also says whether the batch is signed, and whether it has any header of
@@ -202,14 +235,11 @@ func (a *admitter) authorizeOps(c Caller, records []record.Record) error {
 const sealOverhead = 80
 
 func (a *admitter) begin() {
-	header, size := a.batch.Header, len(a.Batch)
-	if header.Codec() != wire.Uncompressed {
-		size *= 4
-	}
+	header := a.batch.Header
 	if a.Stream.Seal != catalog.SealNone {
 		header.SetCodec(wire.Uncompressed) // ciphertext does not compress
 	}
-	a.out = wire.NewBatchWriter(wire.Borrow(min(size+sealOverhead*len(a.records), a.Limit)), header)
+	a.out = wire.NewBatchWriter(wire.Borrow(min(a.inflated+sealOverhead*(len(a.records)+1), a.Limit)), header)
 	a.note = seal.Note{Admitted: uint32(a.cfg.Now().Unix())}
 	a.sealer.Begin(a.Partition)
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/pipeline/replay"
 	"github.com/weirproxy/weir/internal/record"
@@ -23,9 +25,12 @@ import (
 
 const (
 	// Any number of batches may be decompressed to smallBatch bytes at once, and
-	// only largeBatches of them beyond it.
+	// only largeBatches of them beyond it, in each direction.
 	smallBatch   = 1 << 20
 	largeBatches = 2
+	// A few compressed bytes can become many sealed ones. What all writes together have grown
+	// by, until they are sent, is bounded to this many times the largest batch.
+	growthBatches = 4
 
 	// patience bounds the wait for a key, or for an earlier attempt at the same run.
 	patience = 10 * time.Second
@@ -61,8 +66,10 @@ type Pipeline struct {
 	replays  *replay.Guard
 	sessions sessions
 	searches searches
-	large    chan struct{}
 	benches  sync.Pool
+
+	largeWrites, largeReads chan struct{}
+	growth                  *semaphore.Weighted
 }
 
 // New returns a pipeline.
@@ -71,8 +78,11 @@ func New(cfg Config) *Pipeline {
 		cfg:     cfg,
 		started: cfg.Now(),
 		replays: replay.New(cfg.Freshness, cfg.Now),
-		large:   make(chan struct{}, largeBatches),
 		benches: sync.Pool{New: func() any { return new(bench) }},
+
+		largeWrites: make(chan struct{}, largeBatches),
+		largeReads:  make(chan struct{}, largeBatches),
+		growth:      semaphore.NewWeighted(growthBatches * int64(cfg.MaxBatch)),
 	}
 }
 
@@ -146,29 +156,35 @@ type bench struct {
 	record   record.Record
 	source   []byte
 	proof    []byte
-	large    bool // it holds one of the pipeline's places for a large batch
+	large    bool          // its decoder has held a large batch
+	turn     chan struct{} // where it holds a place for that
 }
 
 func (p *Pipeline) takeBench() *bench { return p.benches.Get().(*bench) }
 
 func (p *Pipeline) returnBench(b *bench) {
-	if b.large {
-		b.decoder, b.large = wire.Decoder{}, false
-		<-p.large
+	if b.endTurn(); !b.large {
+		p.benches.Put(b)
 	}
-	p.benches.Put(b)
+}
+
+func (b *bench) endTurn() {
+	if b.turn != nil {
+		<-b.turn
+		b.turn = nil
+	}
 }
 
 // inflate runs decode with a limit on the decompressed size, and makes it wait its
 // turn if the batch proves large.
-func (p *Pipeline) inflate(ctx context.Context, b *bench, decode func(limit int) error) error {
+func (p *Pipeline) inflate(ctx context.Context, b *bench, turns chan struct{}, decode func(limit int) error) error {
 	if !b.large {
 		if err := decode(min(smallBatch, p.cfg.MaxBatch)); !errors.Is(err, wire.ErrTooLarge) {
 			return classify(err)
 		}
 		select {
-		case p.large <- struct{}{}:
-			b.large = true
+		case turns <- struct{}{}:
+			b.large, b.turn = true, turns
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -143,7 +143,7 @@ func (r *releaser) release(ctx context.Context) error {
 
 func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim bool) error {
 	var records []record.Record
-	err := r.inflate(ctx, r.bench, func(limit int) (err error) {
+	err := r.inflate(ctx, r.bench, r.largeReads, func(limit int) (err error) {
 		records, err = r.decoder.Decode(batch, limit)
 		return err
 	})
@@ -155,7 +155,7 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 		return r.emit(append(r.out.Batches, batch.Raw...), &batch.Header)
 	case batch.Control():
 		return r.releaseMarker(&batch.Header, records)
-	case aborted:
+	case aborted && !verbatim: // with its other batches sent as they are, the client does the leaving out
 		return r.emit(r.out.Batches, &batch.Header)
 	}
 

@@ -121,11 +121,15 @@ func CutBatch(src []byte) (b Batch, rest []byte, err error) {
 type Decoder struct {
 	inflated []byte
 	records  []record.Record
+	size     int
 }
 
-// Body checks b's checksum and returns its encoded records, decompressed to at
+// Size is how many bytes the records of the last batch took, decompressed.
+func (d *Decoder) Size() int { return d.size }
+
+// body checks b's checksum and returns its encoded records, decompressed to at
 // most limit bytes.
-func (d *Decoder) Body(b *Batch, limit int) ([]byte, error) {
+func (d *Decoder) body(b *Batch, limit int) ([]byte, error) {
 	if crc32.Checksum(b.Raw[checkedAt:], castagnoli) != binary.BigEndian.Uint32(b.Raw[checksumAt:]) {
 		return nil, ErrChecksum
 	}
@@ -141,9 +145,9 @@ func (d *Decoder) Body(b *Batch, limit int) ([]byte, error) {
 	return inflated, nil
 }
 
-// Records parses the body of a batch. It must hold exactly the records that the
+// parse parses the body of a batch. It must hold exactly the records that the
 // header counts, with rising offsets inside the header's range.
-func (d *Decoder) Records(h *Header, body []byte) ([]record.Record, error) {
+func (d *Decoder) parse(h *Header, body []byte) ([]record.Record, error) {
 	if h.Count < 0 || int(h.Count) > len(body)/minRecordSize {
 		return nil, fmt.Errorf("%w: it claims %d records in %d bytes", ErrMalformed, h.Count, len(body))
 	}
@@ -171,18 +175,20 @@ func (d *Decoder) Records(h *Header, body []byte) ([]record.Record, error) {
 	return d.records, nil
 }
 
-// Decode is Body and then Records.
+// Decode returns a batch's records, if it is sound and takes at most limit bytes decompressed.
 func (d *Decoder) Decode(b *Batch, limit int) ([]record.Record, error) {
-	body, err := d.Body(b, limit)
+	body, err := d.body(b, limit)
+	d.size = len(body)
 	if err != nil {
 		return nil, err
 	}
-	return d.Records(&b.Header, body)
+	return d.parse(&b.Header, body)
 }
 
 // DecodeProduced decodes one partition's part of a produce request, which must be
 // a single batch of data with no gaps in its offsets.
 func (d *Decoder) DecodeProduced(src []byte, limit int) (Batch, []record.Record, error) {
+	d.size = 0
 	b, rest, err := CutBatch(src)
 	switch {
 	case err != nil:

@@ -9,8 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// MaxPartitions is the most topics and partitions that one produce request may name.
-const MaxPartitions = 100_000
+const (
+	// MaxPartitions is the most topics and partitions that one produce request may name.
+	MaxPartitions = 100_000
+	// MaxItems is the most elements that all the lists of any request may have.
+	MaxItems = 2 * MaxPartitions
+)
 
 // A RequestHeader begins every request.
 type RequestHeader struct {
@@ -55,7 +59,9 @@ func ParseRequest(h RequestHeader, rest []byte) (kmsg.Request, error) {
 	if !r.Ok() || req.ReadFrom(r.Src) != nil {
 		return nil, fmt.Errorf("%s is malformed", h)
 	}
-	DropUnknownTags(req)
+	if items := tidy(req); items > MaxItems {
+		return nil, fmt.Errorf("%s lists %d items, and the limit is %d", h, items, MaxItems)
+	}
 	return req, nil
 }
 
@@ -124,7 +130,9 @@ func ParseResponse(frame []byte, correlationID int32, req kmsg.Request) (kmsg.Re
 	if !r.Ok() || resp.ReadFrom(r.Src) != nil {
 		return nil, fmt.Errorf("the answer to %s v%d is malformed", kmsg.NameForKey(req.Key()), req.GetVersion())
 	}
-	DropUnknownTags(resp)
+	if resp.IsFlexible() {
+		tidy(resp)
+	}
 	return resp, nil
 }
 

@@ -8,31 +8,32 @@ import (
 
 var tagsType = reflect.TypeFor[kmsg.Tags]()
 
-// DropUnknownTags removes the tagged fields that kmsg could not name. They may
-// carry anything, a broker's address or a topic's name included.
-func DropUnknownTags(message interface{ IsFlexible() bool }) {
-	if message.IsFlexible() {
-		dropTags(reflect.ValueOf(message))
-	}
-}
+// tidy removes the tagged fields that kmsg could not name, which may carry anything, a
+// broker's address included. It returns how many elements the message's lists have.
+func tidy(message any) (items int) { return tidyValue(reflect.ValueOf(message)) }
 
-func dropTags(v reflect.Value) {
+func tidyValue(v reflect.Value) (items int) {
 	switch v.Kind() {
 	case reflect.Pointer:
-		dropTags(v.Elem())
+		return tidyValue(v.Elem())
 	case reflect.Slice:
-		if v.Type().Elem().Kind() == reflect.Struct {
+		switch v.Type().Elem().Kind() {
+		case reflect.Uint8:
+			return 0
+		case reflect.Struct:
 			for i := range v.Len() {
-				dropTags(v.Index(i))
+				items += tidyValue(v.Index(i))
 			}
 		}
+		return items + v.Len()
 	case reflect.Struct:
 		if v.Type() == tagsType {
 			v.SetZero()
-			return
+			return 0
 		}
 		for i := range v.NumField() {
-			dropTags(v.Field(i))
+			items += tidyValue(v.Field(i))
 		}
 	}
+	return items
 }

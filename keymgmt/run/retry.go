@@ -70,13 +70,14 @@ func (f *failures) add(a *Attempt, now time.Time) {
 	}
 	prints := a.prints
 	for i := range a.spans {
-		for index := range a.spans[i].run.Count {
+		fresh := a.spans[i].run.Signed >= now.Add(-retryWindow).UnixMilli()
+		for index := uint32(0); fresh && index < a.spans[i].run.Count; index++ {
+			f.count++
 			key := failureKey{a.lane, prints[index]}
 			f.byPrint[key] = append(f.byPrint[key], failure{&a.spans[i], index})
 		}
 		prints = prints[a.spans[i].run.Count:]
 	}
-	f.count += len(a.prints)
 }
 
 func (f *failures) take(l lane, fp fingerprint) (failure, bool) {

@@ -4,6 +4,7 @@
 package replay
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -117,11 +118,14 @@ func (g *Guard) Found(r *Run, offset int64) {
 	defer g.mu.Unlock()
 	w, n := g.window(r), numbersOf(r, stored)
 	n.offset = offset
-	for _, known := range w.overlapping(n.first, n.end) {
-		n.attempt = max(n.attempt, known.attempt)
-	}
 	w.tidy(g.oldest())
+	known := slices.Clone(w.overlapping(n.first, n.end))
 	w.put(n)
+	for _, part := range known { // each part of a run that was split has attempts of its own
+		if part.attempt > n.attempt {
+			w.put(n.part(max(part.first, n.first), min(part.end, n.end), part.attempt))
+		}
+	}
 }
 
 // An Outcome is what became of a batch.

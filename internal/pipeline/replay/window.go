@@ -34,11 +34,16 @@ func numbersOf(r *Run, s state) numbers {
 	return numbers{first: r.First, end: r.First + uint64(r.Count), state: s, attempt: r.Attempt, signed: r.Signed, at: r.At, offset: -1}
 }
 
-func (n *numbers) offsetOf(number uint64) int64 {
+func (n numbers) offsetOf(number uint64) int64 {
 	if n.offset < 0 {
 		return -1
 	}
 	return n.offset + int64(number-n.first)
+}
+
+func (n numbers) part(first, end uint64, attempt uint32) numbers {
+	n.first, n.end, n.offset, n.attempt = first, end, n.offsetOf(first), attempt
+	return n
 }
 
 // A window is a lane's ranges, sorted and disjoint. One high mark would not do:
@@ -71,10 +76,11 @@ func (w *window) judge(t *Ticket, r *Run, searched bool) Verdict {
 	case n.state == stored && elsewhere:
 		return Verdict{Answer: Replayed}
 	case n.state == stored:
+		retried := n.part(r.First, end, r.Attempt)
 		if !n.merged {
-			n.split(w, r)
+			w.put(retried) // so that the retry cannot be replayed in turn
 		}
-		return Verdict{Answer: Stored, Offset: w.overlapping(r.First, end)[0].offsetOf(r.First)}
+		return Verdict{Answer: Stored, Offset: retried.offset}
 	case n.state == pending:
 		return Verdict{Answer: Pending, Settled: n.ticket.settled}
 	case n.state == unknown && !searched:
@@ -83,12 +89,6 @@ func (w *window) judge(t *Ticket, r *Run, searched bool) Verdict {
 		return Verdict{Answer: Unknown} // an attempt in between went elsewhere
 	}
 	return Verdict{Answer: Fresh}
-}
-
-// split notes r's attempt on its part of n, so that the retry cannot be replayed in turn.
-func (n numbers) split(w *window, r *Run) {
-	n.first, n.end, n.offset, n.attempt = r.First, r.First+uint64(r.Count), n.offsetOf(r.First), r.Attempt
-	w.put(n)
 }
 
 func (w *window) overlapping(first, end uint64) []numbers {

@@ -1,0 +1,90 @@
+package wire
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func parse(frame []byte) (kmsg.Request, error) {
+	h, rest, err := CutRequestHeader(frame)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRequest(h, rest)
+}
+
+func TestUnknownTagsAreDroppedAtEveryDepth(t *testing.T) {
+	req := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: kmsg.StringPtr("kept")}}}
+	req.UnknownTags.Set(9, []byte("smuggled"))
+	req.Topics[0].UnknownTags.Set(9, []byte("smuggled"))
+	parsed, err := parse(AppendRequest(nil, 1, nil, req)[4:])
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp := &kmsg.MetadataResponse{Version: 12, Brokers: []kmsg.MetadataResponseBroker{{Host: "kept"}}}
+	resp.Brokers[0].UnknownTags.Set(9, []byte("smuggled"))
+	answer, err := ParseResponse(AppendResponse(nil, 1, resp)[4:], 1, req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, again := range [][]byte{parsed.AppendTo(nil), answer.AppendTo(nil)} {
+		if bytes.Contains(again, []byte("smuggled")) || !bytes.Contains(again, []byte("kept")) {
+			t.Errorf("it became %q", again)
+		}
+	}
+}
+
+func TestAProduceRequestThatNamesTooMuchIsRefusedUnparsed(t *testing.T) {
+	for _, version := range []int16{3, 9, 13} {
+		for partitions, refused := range map[int]bool{MaxPartitions/2 - 1: false, MaxPartitions / 2: true} {
+			topic := kmsg.ProduceRequestTopic{Topic: "t", Partitions: make([]kmsg.ProduceRequestTopicPartition, partitions)}
+			_, err := parse(AppendRequest(nil, 1, nil, &kmsg.ProduceRequest{Version: version, Topics: []kmsg.ProduceRequestTopic{topic, topic}})[4:])
+			if (err != nil) != refused || refused && !strings.Contains(err.Error(), "more than 100000") {
+				t.Errorf("v%d, twice %d partitions: %v", version, partitions, err)
+			}
+		}
+	}
+}
+
+func TestAnyRequestThatListsTooMuchIsRefused(t *testing.T) {
+	for groups, refused := range map[int]bool{MaxItems: false, MaxItems + 1: true} {
+		if _, err := parse(AppendRequest(nil, 1, nil, &kmsg.DescribeGroupsRequest{Groups: make([]string, groups)})[4:]); (err != nil) != refused {
+			t.Errorf("%d groups: %v", groups, err)
+		}
+	}
+}
+
+func TestAnAnswerOutOfTurnIsAnError(t *testing.T) {
+	req := kmsg.NewPtrHeartbeatRequest()
+	if _, err := ParseResponse(AppendResponse(nil, 2, req.ResponseKind())[4:], 1, req); err == nil {
+		t.Error("it was accepted")
+	}
+}
+
+func TestABorrowedBufferIsEmptyAndLargeEnough(t *testing.T) {
+	Return(make([]byte, 3000))
+	for _, size := range []int{0, 1, 1024, 1025, 2048, 3001, 1<<largestClass + 1} {
+		if b := Borrow(size); len(b) != 0 || cap(b) < size {
+			t.Errorf("for %d bytes: length %d, capacity %d", size, len(b), cap(b))
+		}
+	}
+}
+
+func FuzzRequest(f *testing.F) {
+	for key := range int16(kmsg.MaxKey + 1) {
+		if req := kmsg.RequestForKey(key); req != nil {
+			req.SetVersion(req.MaxVersion())
+			f.Add(AppendRequest(nil, 1, nil, req)[4:])
+		}
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		if req, err := parse(frame); err == nil {
+			if _, err := parse(AppendRequest(nil, 1, nil, req)[4:]); err != nil {
+				t.Errorf("what was parsed cannot be sent on: %v", err)
+			}
+		}
+	})
+}
