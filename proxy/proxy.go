@@ -33,7 +33,7 @@ type Gateway struct {
 func New(cfg Config) *Gateway {
 	g := gateway.New(cfg)
 	return &Gateway{g, relay.New(relay.Config{
-		Listen: cfg.Listen, Upstream: cfg.Upstream, Logins: cfg.Logins, Limits: cfg.Limits, Log: cfg.Log, Service: g,
+		Listen: cfg.Listen, Upstream: cfg.Upstream, Logins: cfg.Logins, Limits: cfg.Limits, Log: cfg.Log, Service: g, Priority: g.Priority,
 	})}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies"
 	"github.com/weirproxy/weir/proxy/internal/relay"
 )
 
@@ -83,12 +85,22 @@ func (ps *pools) sweep() {
 	ps.byName, ps.sweepAt = kept, 2*len(kept)+1024
 }
 
+// Priority is a principal's place in the queue for memory.
+func (g *Gateway) Priority(p *record.Principal) relay.Priority {
+	limits, _ := g.cfg.Policy.Limits(p) // the lowest, if that fails; the first request reports it
+	return priorityOf(limits)
+}
+
+func priorityOf(l policies.Limits) relay.Priority {
+	return min(max(relay.Priority(l.Priority-1), relay.Low), relay.High)
+}
+
 // joinPool puts the session under the limits that policy gives it now.
 func (x *exchange) joinPool() (err error) {
 	if x.limits, err = x.cfg.Policy.Limits(x.caller.Principal); err != nil {
 		return fmt.Errorf("cannot work out the user's limits: %w", err)
 	}
-	x.conn.Priority = min(max(relay.Priority(x.limits.Priority-1), relay.Low), relay.High)
+	x.conn.Priority = priorityOf(x.limits)
 	if x.pool != nil && x.pool.name == x.limits.Pool {
 		return nil
 	}

@@ -1,12 +1,9 @@
 package relay
 
 import (
-	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -54,51 +51,6 @@ func (c *Conn) accept() error {
 	c.node = c.server.routes.named(state.ServerName, c.node)
 	c.loginByCertificate()
 	return nil
-}
-
-// readUntil sets the read deadline, unless the connection has been told to stop reading.
-// The order matters: the other way round, this could undo the deadline that stops it.
-func (c *Conn) readUntil(deadline time.Time) error {
-	c.socket.SetReadDeadline(deadline)
-	return context.Cause(c.reading)
-}
-
-func (c *Conn) readFrame(h *hold) ([]byte, error) {
-	limits := &c.server.cfg.Limits
-	limit, deadline := limits.Request, time.Now().Add(limits.Idle)
-	if !c.loggedIn() {
-		limit, deadline = maxLoginFrame, c.loginBy
-	}
-	if err := c.readUntil(deadline); err != nil {
-		return nil, err
-	}
-	var prefix [4]byte
-	if _, err := io.ReadFull(c.socket, prefix[:]); err != nil {
-		switch {
-		case isTimeout(err) && c.loggedIn():
-			return nil, errLeft // idle, as a broker would close it
-		case isTimeout(err):
-			return nil, fmt.Errorf("the client has not logged in within %v", loginTimeout)
-		}
-		return nil, leftOr(err, "cannot read a request: %w")
-	}
-	size := int64(binary.BigEndian.Uint32(prefix[:]))
-	if size > int64(limit) {
-		if protocol := guessProtocol(prefix[:], ""); protocol != "" {
-			return nil, fmt.Errorf("the client speaks %s where Kafka's protocol is expected", protocol)
-		}
-		return nil, fmt.Errorf("a request of %d bytes is past the limit of %d", size, limit)
-	}
-	frame, err := h.borrow(c.reading, int(size))
-	for rest := frame; err == nil && len(rest) > 0; rest = rest[min(len(rest), chunk):] {
-		if err = c.readUntil(time.Now().Add(limits.Stall)); err != nil {
-			break
-		}
-		if _, err = io.ReadFull(c.socket, rest[:min(len(rest), chunk)]); err != nil {
-			err = fmt.Errorf("the client sent only part of a request of %d bytes: %w", size, err)
-		}
-	}
-	return frame, err
 }
 
 func guessProtocol(start []byte, otherwise string) string {

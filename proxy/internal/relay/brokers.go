@@ -102,7 +102,10 @@ func (b *brokers) dial(ctx context.Context, node int32) (*Link, error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.addresses[node], b.versions[node] = link.address, spoken{link.versions, time.Now()}
+	if node == anyBroker {
+		b.addresses[node] = link.address
+	}
+	b.versions[node] = spoken{link.versions, time.Now()}
 	return link, nil
 }
 

@@ -21,6 +21,9 @@ const (
 // sharePercent is how full the budget may be for each priority to be let in.
 var sharePercent = [...]int{Low + 1: 50, Normal + 1: 85, High + 1: 100}
 
+// userPercent is how much one user may hold, so that its stalled clients stall only itself.
+const userPercent = 50
+
 // A budget counts the bytes held for all connections. Whoever finds any room is let
 // in, so a large request cannot starve.
 type budget struct {
@@ -28,26 +31,59 @@ type budget struct {
 
 	mu      sync.Mutex
 	used    int
+	byUser  map[string]int
 	waiting [len(sharePercent)][]*waiter
+	// Requests are held until they are answered, so a budget full of requests would stay
+	// full for ever. One of them at a time may therefore take its answer without room.
+	overdrawn *hold
 }
 
 type waiter struct {
-	size  int
-	ready chan struct{}
+	*hold
+	wanted int
+	ready  chan struct{}
 }
 
-func (b *budget) hasRoom(class int) bool { return b.used < b.limit/100*sharePercent[class] }
+func newBudget(limit int) *budget { return &budget{limit: limit, byUser: map[string]int{}} }
 
-func (b *budget) acquire(ctx context.Context, size int, p Priority) error {
-	class := int(p + 1)
+func (b *budget) hasRoom(h *hold, size int) bool {
+	if size <= smallHold { // even small requests can have large answers, so they stop somewhere
+		return b.byUser[h.user] < b.limit
+	}
+	return b.used < b.limit/100*sharePercent[h.priority+1] && b.byUser[h.user] < b.limit/100*userPercent
+}
+
+func (b *budget) admit(h *hold, size int) bool {
+	switch {
+	case b.hasRoom(h, size), b.overdrawn == h:
+	case h.answering && b.overdrawn == nil:
+		b.overdrawn = h
+	default:
+		return false
+	}
+	b.count(h, size)
+	return true
+}
+
+func (b *budget) count(h *hold, size int) {
+	b.used, h.size = b.used+size, h.size+size
+	if h.user == "" {
+		return
+	}
+	if b.byUser[h.user] += size; b.byUser[h.user] == 0 {
+		delete(b.byUser, h.user)
+	}
+}
+
+// acquire overtakes nobody unfairly: whoever is waiting would have been let in if there were room for it.
+func (b *budget) acquire(ctx context.Context, h *hold, size int) error {
 	b.mu.Lock()
-	if len(b.waiting[class]) == 0 && b.hasRoom(class) {
-		b.used += size
+	if b.admit(h, size) {
 		b.mu.Unlock()
 		return nil
 	}
-	w := &waiter{size, make(chan struct{})}
-	b.waiting[class] = append(b.waiting[class], w)
+	w, queue := &waiter{h, size, make(chan struct{})}, &b.waiting[h.priority+1]
+	*queue = append(*queue, w)
 	b.mu.Unlock()
 
 	select {
@@ -57,55 +93,55 @@ func (b *budget) acquire(ctx context.Context, size int, p Priority) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	i := slices.Index(b.waiting[class], w)
+	i := slices.Index(*queue, w)
 	if i < 0 {
 		return nil // let in at the last moment
 	}
-	b.waiting[class] = slices.Delete(b.waiting[class], i, i+1)
-	return ctx.Err()
+	*queue = slices.Delete(*queue, i, i+1)
+	return context.Cause(ctx)
 }
 
 // add counts bytes without waiting, or with a negative size gives them back.
-func (b *budget) add(size int) {
+func (b *budget) add(h *hold, size int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.used += size
+	if b.count(h, size); h.size == 0 && b.overdrawn == h {
+		b.overdrawn = nil
+	} else if size >= 0 {
+		return
+	}
 	for class := len(b.waiting) - 1; class >= 0; class-- {
-		for len(b.waiting[class]) > 0 && b.hasRoom(class) {
-			w := b.waiting[class][0]
-			b.waiting[class] = b.waiting[class][1:]
-			b.used += w.size
-			close(w.ready)
-		}
+		b.waiting[class] = slices.DeleteFunc(b.waiting[class], func(w *waiter) bool {
+			admitted := b.admit(w.hold, w.wanted)
+			if admitted {
+				close(w.ready)
+			}
+			return admitted
+		})
 	}
 }
 
 // A hold is the buffers of one request, counted against the budget until it is answered.
 type hold struct {
-	budget   *budget
-	priority Priority
-	size     int
-	buffers  [][]byte
+	budget    *budget
+	user      string // empty where nobody logs in
+	priority  Priority
+	answering bool // the request has been read
+	size      int
+	buffers   [][]byte
 }
 
-// borrow waits for room only while h holds next to nothing: holders that waited for
-// each other would wait for ever.
 func (h *hold) borrow(ctx context.Context, size int) ([]byte, error) {
-	if size <= smallHold || h.size > smallHold {
-		h.budget.add(size)
-	} else if err := h.budget.acquire(ctx, size, h.priority); err != nil {
+	if err := h.budget.acquire(ctx, h, size); err != nil {
 		return nil, err
 	}
 	b := wire.Borrow(size)[:size]
-	h.size, h.buffers = h.size+size, append(h.buffers, b)
+	h.buffers = append(h.buffers, b)
 	return b, nil
 }
 
 // Count adds bytes that the handler holds for this request.
-func (h *hold) Count(size int) {
-	h.budget.add(size)
-	h.size += size
-}
+func (h *hold) Count(size int) { h.budget.add(h, size) }
 
 // Keep takes over a borrowed buffer, until the request is answered.
 func (h *hold) Keep(b []byte) {
@@ -115,10 +151,16 @@ func (h *hold) Keep(b []byte) {
 
 // Release gives back all that is held so far. No byte slice of the request, or of a
 // response to it, may be used afterwards.
-func (h *hold) Release() {
+func (h *hold) Release() { h.keepOnly(nil) }
+
+// keepOnly is Release and then Keep, with no moment between them in which there seems to be room.
+func (h *hold) keepOnly(kept []byte) {
 	for _, b := range h.buffers {
 		wire.Return(b)
 	}
-	h.budget.add(-h.size)
-	h.size, h.buffers = 0, nil
+	h.buffers = nil
+	if kept != nil {
+		h.buffers = [][]byte{kept}
+	}
+	h.budget.add(h, len(kept)-h.size)
 }

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,7 @@ type Conn struct {
 	logins
 	loginBy    time.Time
 	mutedUntil time.Time
+	stalled    bool // the client has stopped reading
 
 	// ctx ends when the connection is cut off, and reading when it should take no new request.
 	ctx, reading context.Context
@@ -57,8 +59,11 @@ type Request struct {
 	hold
 }
 
-// errLeft is the one ending that is not worth a line in the log.
-var errLeft = errors.New("the client left")
+// These endings add no line to the log.
+var (
+	errLeft     = errors.New("the client left")
+	errReported = fmt.Errorf("the login service has said why: %w", errLeft)
+)
 
 // Peer is the client's address.
 func (c *Conn) Peer() string { return c.peer.Addr.String() }
@@ -86,7 +91,7 @@ func (c *Conn) run() {
 	defer cutOff()
 	context.AfterFunc(c.ctx, func() { socket.Close() })
 	c.reading, c.stopReading = context.WithCancelCause(s.draining)
-	context.AfterFunc(c.reading, func() { socket.SetReadDeadline(time.Unix(1, 0)) })
+	leaveDeadline := context.AfterFunc(c.reading, func() { socket.SetReadDeadline(time.Unix(1, 0)) })
 
 	err := guard(func() error {
 		if err := c.accept(); err != nil {
@@ -98,6 +103,7 @@ func (c *Conn) run() {
 			}
 		}
 	})
+	leaveDeadline()
 	c.stopReading(err)
 	c.land()
 	c.closeLink()
@@ -105,10 +111,31 @@ func (c *Conn) run() {
 	if c.handler != nil {
 		c.handler.Close()
 	}
-	c.socket.Close()
 	if err = context.Cause(c.reading); !errors.Is(err, errLeft) && !errors.Is(err, context.Canceled) {
 		s.cfg.Log.Warn("closed a connection", zap.String("peer", c.Peer()), zap.String("user", c.user()), zap.String("cause", err.Error()))
 	}
+	c.hangUp(socket)
+}
+
+// hangUp closes the client's socket, of which raw is the part beneath TLS.
+func (c *Conn) hangUp(raw net.Conn) {
+	tcp, ok := raw.(*net.TCPConn)
+	if ok && c.stalled {
+		tcp.SetLinger(0) // an orderly close would queue behind all that the client does not read
+		tcp.Close()
+		return
+	}
+	if ok && c.flights != nil {
+		// Closing with requests unread resets the connection, which can destroy the last
+		// acknowledgements on their way. The client would then write those records again.
+		if secured, ok := c.socket.(*tls.Conn); ok {
+			_ = secured.CloseWrite() // here and below, a failure means that the client has gone
+		}
+		_ = tcp.CloseWrite()
+		tcp.SetReadDeadline(time.Now().Add(lingerTimeout))
+		_, _ = io.Copy(io.Discard, tcp)
+	}
+	c.socket.Close()
 }
 
 // guard turns a panic into an error, so that a fault in one request costs one connection.
@@ -125,7 +152,7 @@ func (c *Conn) serveNext() error {
 	if err := c.Sleep(time.Until(c.mutedUntil)); err != nil {
 		return err
 	}
-	r := &Request{hold: hold{budget: c.server.budget, priority: c.Priority}}
+	r := &Request{hold: c.newHold()}
 	defer r.Release()
 	frame, err := c.readFrame(&r.hold)
 	if err != nil {
@@ -146,7 +173,7 @@ func (c *Conn) serveNext() error {
 	if err := c.permit(r, len(frame)); err != nil {
 		return err
 	}
-	if r.Body, err = wire.ParseRequest(r.RequestHeader, frame); err != nil {
+	if r.Body, err = c.server.parse(r.RequestHeader, frame); err != nil {
 		return err
 	}
 	switch body := r.Body.(type) {
@@ -194,13 +221,19 @@ func (c *Conn) serve(r *Request) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.RequestHeader, err)
 	}
+	if c.session != nil {
+		if err := c.session.Valid(); err != nil { // the broker may have taken long
+			return err
+		}
+	}
 	return c.respond(r, resp)
 }
 
 // connect makes sure of a link to the broker. With writes in flight it must stay the same one.
 func (c *Conn) connect() (err error) {
-	if c.link != nil && c.link.expiring() {
+	if c.link != nil && (c.link.expiring() || c.brokerMoved()) {
 		c.inFlight.Wait()
+		c.closeLink()
 	}
 	if c.link != nil && c.flying.Load() == 0 && c.link.stale() {
 		c.closeLink()
@@ -217,6 +250,11 @@ func (c *Conn) connect() (err error) {
 		c.link.unwatch = context.AfterFunc(c.ctx, c.link.Close)
 	}
 	return err
+}
+
+// brokerMoved is Weir's to notice: the address that the client knows has not changed.
+func (c *Conn) brokerMoved() bool {
+	return c.address == "" && c.node != anyBroker && c.server.brokers.address(c.node) != c.link.address
 }
 
 func (c *Conn) closeLink() {
@@ -251,15 +289,14 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 			if err := c.server.brokers.learn(node, upstream); err != nil {
 				return wire.Address{}, err
 			}
-			return c.server.routes.advertise(node)
+			return c.server.routes.advertise(node), nil
 		})
 		if err != nil {
 			return err
 		}
 	}
 	frame := wire.AppendResponse(wire.Borrow(r.size), r.CorrelationID, resp)
-	r.Release() // a slow client then holds one copy, not three
-	r.Keep(frame)
+	r.keepOnly(frame) // a slow client then holds one copy, not three
 	return c.write(frame)
 }
 
@@ -269,6 +306,7 @@ func (c *Conn) write(frame []byte) error {
 		n, err := c.socket.Write(frame[:min(len(frame), chunk)])
 		switch {
 		case isTimeout(err):
+			c.stalled = true
 			return fmt.Errorf("the client has not read its answer for %v", c.server.cfg.Limits.Stall)
 		case err != nil:
 			return errLeft

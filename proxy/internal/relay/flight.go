@@ -32,7 +32,8 @@ func (c *Conn) produce(r *Request) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.RequestHeader, err)
 	}
-	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: hold{budget: r.budget}}, c.link
+	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: c.newHold()}, c.link
+	f.request.answering = true
 	if f.Forward != nil {
 		f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward, r.size)
 	}

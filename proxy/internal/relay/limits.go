@@ -29,16 +29,19 @@ func (l Limits) withDefaults() Limits {
 const (
 	maxLoginFrame   = 64 << 10 // before a login
 	maxOtherRequest = 4 << 20  // any request but Produce
+	maxEntries      = 100_000  // in all of its lists
+	strangersBudget = 32 << 20 // for all who have not logged in
 	maxResponse     = 128 << 20
 	maxBrokers      = 4096
 	maxInFlight     = 64 // produce requests per connection
 	chunk           = 256 << 10
 
-	// A holder of up to smallHold bytes never waits for the budget, so that heartbeats
+	// A frame of up to smallHold bytes does not wait for other users, so that heartbeats
 	// get through when bulk data is held back.
 	smallHold = 16 << 10
 
 	loginTimeout  = 20 * time.Second
+	lingerTimeout = 500 * time.Millisecond // for a producer to take its last answers
 	dialTimeout   = 10 * time.Second
 	answerTimeout = 2 * time.Minute  // on top of the time that the request itself allows
 	syncTimeout   = 10 * time.Minute // SyncGroup waits for the group's leader, and does not say how long

@@ -139,9 +139,6 @@ func (l *Link) expiring() bool { return !l.renewBy.IsZero() && time.Now().After(
 // stale reports whether an idle link should be replaced before its next request. On
 // its own connection the client would have seen the broker hang up.
 func (l *Link) stale() bool {
-	if l.expiring() {
-		return true
-	}
 	if time.Since(time.Unix(0, l.lastUsed.Load())) < probeAfter {
 		return false
 	}

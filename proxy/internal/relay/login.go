@@ -14,6 +14,11 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+var (
+	errSlowLogin = fmt.Errorf("the client has not logged in within %v", loginTimeout)
+	errOtherUser = errors.New("a connection cannot change its user")
+)
+
 // logins is where a connection stands with logging in.
 type logins struct {
 	session      *login.Session
@@ -56,9 +61,9 @@ func (c *Conn) checkLogin(r *Request) (err error) {
 	if !c.rolesChosen && r.ClientID != nil {
 		session, err := c.server.cfg.Logins.Activate(c.session, *r.ClientID)
 		if err != nil {
-			return err
+			return errReported
 		}
-		c.session = session
+		c.assume(session)
 	}
 	c.inUse, c.rolesChosen = true, true
 	return c.session.Valid()
@@ -66,8 +71,18 @@ func (c *Conn) checkLogin(r *Request) (err error) {
 
 // loginByCertificate leaves a client whose certificate stands for no user to log in by SASL.
 func (c *Conn) loginByCertificate() {
-	if c.asksLogin() {
-		c.session, _ = c.server.cfg.Logins.Certificate(c.peer) // the login service has reported why
+	if !c.asksLogin() {
+		return
+	}
+	if session, _ := c.server.cfg.Logins.Certificate(c.peer); session != nil { // the login service has reported why not
+		c.assume(session)
+	}
+}
+
+func (c *Conn) assume(session *login.Session) {
+	c.session = session
+	if priority := c.server.cfg.Priority; priority != nil {
+		c.Priority = priority(session.Principal) // the first request may have to wait for the budget
 	}
 }
 
@@ -81,7 +96,7 @@ func (c *Conn) handshake(r *Request, req *kmsg.SASLHandshakeRequest) error {
 	conversation, err := c.server.cfg.Logins.Begin(req.Mechanism, c.peer)
 	if err != nil {
 		resp.ErrorCode = kerr.UnsupportedSaslMechanism.Code
-		return c.refuse(r, resp, err)
+		return c.refuse(r, resp, errReported)
 	}
 	if c.session != nil {
 		c.loginBy = time.Now().Add(loginTimeout)
@@ -98,11 +113,11 @@ func (c *Conn) authenticate(r *Request, req *kmsg.SASLAuthenticateRequest) error
 	}
 	reply, err := c.step(req.SASLAuthBytes)
 	if errors.Is(err, login.ErrUnavailable) {
-		return err // clients give up on a failed login, and try again after a closed connection
+		return errReported // clients give up on a failed login, and try again after a closed connection
 	}
 	if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, kmsg.StringPtr(err.Error())
-		return c.refuse(r, resp, errLeft) // the login service has reported it
+		return c.refuse(r, resp, unlessReported(err))
 	}
 	resp.SASLAuthBytes = reply
 	if c.conversation == nil && !c.session.Expires.IsZero() {
@@ -114,7 +129,7 @@ func (c *Conn) authenticate(r *Request, req *kmsg.SASLAuthenticateRequest) error
 func (c *Conn) stepBare(token []byte) error {
 	reply, err := c.step(token)
 	if err != nil {
-		return errLeft // the login service has reported it, and this form has no way to tell the client
+		return unlessReported(err) // this form has no way to tell the client
 	}
 	return c.write(kbin.AppendBytes(nil, reply))
 }
@@ -127,11 +142,20 @@ func (c *Conn) step(token []byte) ([]byte, error) {
 		return reply, err
 	}
 	if c.inUse && session.Principal.Name != c.user() {
-		return nil, errors.New("a connection cannot change its user")
+		return nil, errOtherUser
 	}
 	c.endConversation()
-	c.session, c.rolesChosen = session, false
+	c.assume(session)
+	c.rolesChosen = false
 	return reply, nil
+}
+
+// unlessReported keeps a failed step to one line in the log.
+func unlessReported(err error) error {
+	if errors.Is(err, errOtherUser) {
+		return err
+	}
+	return errReported
 }
 
 func (c *Conn) endConversation() {

@@ -46,7 +46,9 @@ func readProxyV1(r io.Reader, line []byte) (netip.AddrPort, error) {
 	case len(f) > 1 && f[1] == "UNKNOWN":
 		return netip.AddrPort{}, nil
 	case len(f) == 6 && (f[1] == "TCP4" || f[1] == "TCP6"):
-		return netip.ParseAddrPort(net.JoinHostPort(f[2], f[4]))
+		if client, err := netip.ParseAddrPort(net.JoinHostPort(f[2], f[4])); err == nil {
+			return netip.AddrPortFrom(client.Addr().Unmap().WithZone(""), client.Port()), nil
+		}
 	}
 	return netip.AddrPort{}, errProxyHeader
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -60,12 +62,13 @@ type routes struct {
 	bootstrap int // its port
 	listeners map[int32]net.Listener
 	ports     map[int32]int
+	failing   map[int32]bool // and logged
 	closed    bool
 }
 
 func newRoutes(l Listen, serve func(net.Listener, int32), log *zap.Logger) *routes {
 	l.Routing = cmp.Or(l.Routing, ByPort)
-	return &routes{Listen: l, serve: serve, log: log, listeners: map[int32]net.Listener{}, ports: map[int32]int{}}
+	return &routes{Listen: l, serve: serve, log: log, listeners: map[int32]net.Listener{}, ports: map[int32]int{}, failing: map[int32]bool{}}
 }
 
 func (r *routes) open(nodes []int32) (net.Addr, error) {
@@ -77,7 +80,9 @@ func (r *routes) open(nodes []int32) (net.Addr, error) {
 	}
 	r.bindHost = host
 	if remembered, err := os.ReadFile(r.PortsFile); err == nil {
-		_ = json.Unmarshal(remembered, &r.ports) // only a preference: other ports serve as well
+		var ports map[int32]int
+		_ = json.Unmarshal(remembered, &ports) // only a preference: other ports serve as well
+		maps.Copy(r.ports, ports)
 	}
 	first := anyBroker
 	if r.Routing == Beside {
@@ -121,20 +126,22 @@ func (r *routes) listen(node int32, port int) error {
 	return nil
 }
 
-// advertise returns where clients reach a broker. If its port is taken, the other
-// brokers must stay usable, so the address is given all the same.
-func (r *routes) advertise(node int32) (wire.Address, error) {
+// advertise returns where clients reach a broker. If there is no way to it, the other
+// brokers must stay usable, so an address is given all the same.
+func (r *routes) advertise(node int32) wire.Address {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	a, err := r.addressOf(node)
-	if err == nil || errors.Is(err, net.ErrClosed) && a.Port > 0 {
-		return a, nil
+	failed := err != nil && !errors.Is(err, net.ErrClosed)
+	if failed && !r.failing[node] {
+		r.log.Error("a broker cannot be reached through Weir", zap.Int32("broker", node), zap.Error(err))
 	}
-	r.log.Error("a broker cannot be reached through Weir", zap.Int32("broker", node), zap.Error(err))
-	if a.Port > 0 {
-		return a, nil
+	r.failing[node] = failed
+	if a.Port <= 0 || a.Port > math.MaxUint16 {
+		// No resolver knows this name, and the client's complaint about it says what is wrong.
+		return wire.Address{Host: fmt.Sprintf("no-weir-for-broker-%d.invalid", node), Port: int32(r.bootstrap)}
 	}
-	return a, err
+	return a
 }
 
 func (r *routes) addressOf(node int32) (wire.Address, error) {

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
@@ -25,6 +26,8 @@ type Config struct {
 	Upstream wire.Endpoint
 	Logins   *login.Service // nil lets anyone in
 	Service  Service
+	// Priority, if set, gives a connection its priority until its handler does.
+	Priority func(*record.Principal) Priority
 	Limits   Limits
 	Log      *zap.Logger
 }
@@ -49,10 +52,11 @@ type Handler interface {
 
 // A Server relays connections.
 type Server struct {
-	cfg     Config
-	budget  *budget
-	brokers *brokers
-	routes  *routes
+	cfg               Config
+	budget, strangers *budget
+	parsing           sync.Mutex
+	brokers           *brokers
+	routes            *routes
 
 	draining, stopped context.Context
 	drain, stop       context.CancelFunc
@@ -64,7 +68,7 @@ type Server struct {
 func New(cfg Config) *Server {
 	cfg.Limits = cfg.Limits.withDefaults()
 	cfg.Log = cmp.Or(cfg.Log, zap.NewNop())
-	s := &Server{cfg: cfg, budget: &budget{limit: cfg.Limits.Buffers}, brokers: newBrokers(cfg.Upstream)}
+	s := &Server{cfg: cfg, budget: newBudget(cfg.Limits.Buffers), strangers: newBudget(strangersBudget), brokers: newBrokers(cfg.Upstream)}
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.stopped)
 	return s
@@ -136,7 +140,7 @@ func (s *Server) followBrokers() {
 			s.cfg.Log.Warn("cannot list the brokers", zap.Error(err))
 		}
 		for _, node := range s.brokers.nodes() {
-			_, _ = s.routes.advertise(node) // it logs what fails
+			s.routes.advertise(node)
 		}
 	}
 }
