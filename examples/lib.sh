@@ -127,3 +127,30 @@ start_sidecar() {
 	WEIR_SIDECAR=$(jq -er .bootstrap "$work/sidecar.out")
 	export WEIR_SIDECAR
 }
+
+# installed MANIFEST INSTALL prints a folder of the cache for a list of dependencies.
+# The first time, it calls the function INSTALL with that folder.
+installed() {
+	local folder
+	folder=$cache/$(basename "$(dirname "$1")")-$(cksum <"$1" | cut -d' ' -f1)
+	if [[ ! -e $folder/complete ]]; then
+		say "installing ${1#"$root"/}"
+		rm -rf "$folder"
+		mkdir "$folder"
+		"$2" "$folder" "$1" >&2 || fail "cannot install ${1#"$root"/}"
+		touch "$folder/complete"
+	fi
+	echo "$folder"
+}
+
+with_pip() { need python3 && python3 -m venv "$1" && "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"; }
+
+with_npm() { need npm && cp "$2" "${2%/*}/package.json" "$1" && (cd "$1" && npm ci --silent --ignore-scripts); }
+
+# check_client [OPTION...] COMMAND... puts a client through internal/check, which has the options.
+check_client() {
+	command -v check-client >/dev/null || go build -C "$root" -o "$work/bin/check-client" ./examples/internal/check
+	cp "$root/examples/internal/check/trades.rego" "$WEIR_DEMO/policy/.trades"
+	mv "$WEIR_DEMO/policy/.trades" "$WEIR_DEMO/policy/trades.rego"
+	PATH=$work/bin:$PATH check-client -name "${here##*/}" "$@"
+}
