@@ -101,6 +101,16 @@ func (u *User) Sidecar() string {
 	return address
 }
 
+// SidecarProcess starts the command "weir sign" for the user, and returns its address.
+func (u *User) SidecarProcess(flags ...string) string {
+	u.rig.t.Helper()
+	cmd := u.Weir(append([]string{"sign", "--json", "--listen", "127.0.0.1:0"}, flags...)...)
+	var ready struct{ Bootstrap string }
+	u.rig.Must(startUntilReady(cmd, &ready))
+	u.rig.t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
+	return ready.Bootstrap
+}
+
 // Signing returns a franz-go client behind a sidecar.
 func (u *User) Signing(opts ...kgo.Opt) *kgo.Client {
 	u.rig.t.Helper()
