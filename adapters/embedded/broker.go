@@ -35,6 +35,8 @@ func Start(o Options) (*Broker, error) {
 		kfake.NumBrokers(max(o.Brokers, 1)),
 		kfake.Ports(o.Ports...),
 		kfake.DefaultNumPartitions(1), // as Apache Kafka has it
+		// Groups settle sooner than with Kafka's five seconds.
+		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "500", "group.share.heartbeat.interval.ms": "500"}),
 	}
 	if o.Dir != "" {
 		if err := os.MkdirAll(o.Dir, 0o700); err != nil {
@@ -46,6 +48,7 @@ func Start(o Options) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the embedded broker: %w", err)
 	}
+	completeHeartbeats(cluster)
 	return &Broker{cluster}, nil
 }
 

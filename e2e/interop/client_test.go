@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirproxy/weir/internal/weirtest"
@@ -42,7 +41,6 @@ type subscription struct {
 // A stage is where a test with a client takes place.
 type stage struct {
 	*rig.Rig
-	fake *kfake.Cluster // nil on Apache Kafka
 	join func(*rig.User, subscription) client
 }
 
@@ -59,15 +57,7 @@ func withBothClients(t *testing.T, options rig.Options, test func(*testing.T, st
 	})
 	t.Run("franz-go", func(t *testing.T) {
 		t.Parallel()
-		s, options := stage{}, options
-		if os.Getenv("WEIR_TEST_BROKERS") == "" {
-			s.fake = kfake.MustCluster(kfake.NumBrokers(3), kfake.BrokerConfigs(map[string]string{
-				"group.consumer.heartbeat.interval.ms": "100", "group.share.heartbeat.interval.ms": "100",
-			}))
-			t.Cleanup(s.fake.Close)
-			options.Brokers = s.fake.ListenAddrs()
-		}
-		s.Rig = rig.Start(t, options)
+		s := stage{Rig: rig.Start(t, options)}
 		s.join = func(u *rig.User, sub subscription) client { return startFranz(t, u, s.group(), sub) }
 		test(t, s)
 	})
@@ -160,6 +150,7 @@ func (j javaClient) dialled() []string {
 type franzClient struct {
 	t      *testing.T
 	client *kgo.Client
+	log    transcript
 
 	mu        sync.Mutex
 	read      []row
@@ -169,7 +160,7 @@ type franzClient struct {
 
 func startFranz(t *testing.T, u *rig.User, group string, sub subscription) *franzClient {
 	f := &franzClient{t: t, topics: map[string]bool{}}
-	options := []kgo.Opt{kgo.WithHooks(f), kgo.ConsumeTopics(sub.topics...)}
+	options := []kgo.Opt{kgo.WithHooks(f), kgo.WithLogger(kgo.BasicLogger(&f.log, kgo.LogLevelWarn, nil)), kgo.ConsumeTopics(sub.topics...)}
 	if sub.pattern != "" {
 		options = append(options, kgo.ConsumeTopics(sub.pattern), kgo.ConsumeRegex())
 	}

@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func TestConsumerProtocolMatchesAPatternAgainstTheUsersViewAlone(t *testing.T) {
 			return topic
 		}
 		first := stream("log.open.1")
-		stream("log.secret.1")
+		secret := stream("log.secret.1")
 		stream("other")
 		alice := s.User("alice", "read stream:"+s.Name("log.open.*"), "read stream:"+s.Name("other"))
 		c := s.join(alice, subscription{protocol: "consumer", pattern: s.Name(`log\..*`)})
@@ -66,6 +67,9 @@ func TestConsumerProtocolMatchesAPatternAgainstTheUsersViewAlone(t *testing.T) {
 		s.Must(s.Start())
 		third := stream("log.open.3")
 		expect(first, second, third)
+
+		s.Grant("user:alice", "read stream:"+secret)
+		expect(first, second, third, secret)
 	})
 }
 
@@ -79,8 +83,13 @@ func (s stage) onlyMember(t *testing.T, topics ...string) kadm.ConsumerGroupMemb
 		t.Fatalf("the group's members are %+v", group.Members)
 	}
 	m := group.Members[0]
-	if got := slices.Sorted(slices.Values(m.SubscribedTopics)); !slices.Equal(got, topics) || m.SubscribedTopicRegex != nil && *m.SubscribedTopicRegex != "" {
+	names := slices.DeleteFunc(m.SubscribedTopics, func(name string) bool { return !strings.HasPrefix(name, s.Name("")) })
+	if slices.Sort(names); !slices.Equal(names, topics) {
 		t.Fatalf("the broker has the member %+v, want it subscribed to %q alone", m, topics)
+	}
+	// The embedded broker does not name the topics that it assigns.
+	if assigned := slices.Sorted(maps.Keys(m.TargetAssignment)); s.OnKafka() && !slices.Equal(assigned, topics) {
+		t.Fatalf("the broker assigns %q, want %q", assigned, topics)
 	}
 	return m
 }

@@ -1,11 +1,15 @@
 package interop
 
 import (
+	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/weirtest"
@@ -13,7 +17,16 @@ import (
 )
 
 func TestNoClientDialsABrokerWhenALeaderMoves(t *testing.T) {
-	withBothClients(t, rig.Options{}, func(t *testing.T, s stage) {
+	var options rig.Options
+	move := stage.moveLeader
+	if os.Getenv("WEIR_TEST_BROKERS") == "" {
+		fake := movableCluster(t)
+		options.Brokers = fake.ListenAddrs()
+		move = func(s stage, _ *testing.T, topic string, to []int32) {
+			s.Must(fake.MoveTopicPartition(topic, 0, to[0]))
+		}
+	}
+	withBothClients(t, options, func(t *testing.T, s stage) {
 		notes := s.Stream("notes", api.Settings{})
 		alice := s.User("alice", "read,write stream:"+notes)
 		brokers, err := kadm.NewClient(alice.Client()).ListBrokers(s.Context())
@@ -32,7 +45,10 @@ func TestNoClientDialsABrokerWhenALeaderMoves(t *testing.T) {
 		}
 		exchange()
 		for range brokers {
-			s.moveLeader(t, notes, brokers.NodeIDs())
+			leader, _ := s.Leader(notes, 0)
+			ids := brokers.NodeIDs()
+			next := slices.Index(ids, int32(leader)) + 1
+			move(s, t, notes, slices.Concat(ids[next:], ids[:next]))
 			exchange()
 		}
 
@@ -54,15 +70,24 @@ func TestNoClientDialsABrokerWhenALeaderMoves(t *testing.T) {
 	})
 }
 
-// moveLeader hands partition 0 to the next broker, around Weir.
-func (s stage) moveLeader(t *testing.T, topic string, brokers []int32) {
-	leader, _ := s.Leader(topic, 0)
-	at := slices.Index(brokers, int32(leader)) + 1
-	replicas := slices.Concat(brokers[at:], brokers[:at])
-	if s.fake != nil {
-		s.Must(s.fake.MoveTopicPartition(topic, 0, replicas[0]))
-		return
-	}
+// movableCluster is the embedded broker's kind. Asked about an epoch in which nothing is
+// written yet, that would claim to have lost the log, so here it says that it lost nothing.
+func movableCluster(t *testing.T) *kfake.Cluster {
+	fake := kfake.MustCluster(kfake.NumBrokers(3))
+	t.Cleanup(fake.Close)
+	fake.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		asked, resp := req.(*kmsg.OffsetForLeaderEpochRequest).Topics[0], req.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		resp.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: asked.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{
+			{LeaderEpoch: asked.Partitions[0].LeaderEpoch, EndOffset: math.MaxInt64},
+		}}}
+		return resp, nil, true
+	})
+	return fake
+}
+
+// moveLeader hands partition 0 to the first of the replicas, around Weir.
+func (s stage) moveLeader(t *testing.T, topic string, replicas []int32) {
 	admin := kadm.NewClient(s.Direct())
 	moved, err := admin.AlterPartitionAssignments(s.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
 	s.Must(err)

@@ -3,6 +3,7 @@ package interop
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,7 +24,10 @@ func TestShareGroupGetsItsRowsOnceAndIsDoneWithHiddenOnes(t *testing.T) {
 		c, direct := s.join(m.basic, subscription{protocol: "share", topics: []string{m.topic}}), s.Direct()
 		awaitTheEnd := func() {
 			t.Helper()
-			c.await("the group to be done with the whole log", func() bool { return s.shareStart(direct, m.topic) == m.end })
+			c.await("the group to be done with the whole log", func() bool { return s.shareLag(direct, m.topic) == 0 && len(c.rows()) >= len(m.visible) })
+			if franz, ok := c.(*franzClient); ok && strings.Contains(franz.log.String(), "releasing") {
+				t.Fatalf("hidden records were handed back, to be delivered again:\n%s", franz.log.tail())
+			}
 			sameRows(t, slices.SortedFunc(slices.Values(c.rows()), func(a, b row) int { return cmp.Compare(a.offset, b.offset) }), m.visible)
 		}
 		awaitTheEnd()
@@ -44,8 +48,8 @@ func (s stage) shareFromTheBeginning() {
 	s.Must(kerr.ErrorForCode(resp.Resources[0].ErrorCode))
 }
 
-// shareStart is the first offset of partition 0 that the group is not done with, or -1.
-func (s stage) shareStart(direct *kgo.Client, topic string) int64 {
+// shareLag counts the records of partition 0 that the group is not done with, or is -1.
+func (s stage) shareLag(direct *kgo.Client, topic string) int64 {
 	req := &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{
 		GroupID: s.group(), Topics: []kmsg.DescribeShareGroupOffsetsRequestGroupTopic{{Topic: topic, Partitions: []int32{0}}},
 	}}}
@@ -53,5 +57,5 @@ func (s stage) shareStart(direct *kgo.Client, topic string) int64 {
 	if err != nil || len(resp.Groups) == 0 || len(resp.Groups[0].Topics) == 0 {
 		return -1
 	}
-	return resp.Groups[0].Topics[0].Partitions[0].StartOffset
+	return resp.Groups[0].Topics[0].Partitions[0].Lag
 }

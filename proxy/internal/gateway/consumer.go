@@ -3,10 +3,15 @@ package gateway
 // The consumer protocol of KIP-848 has the broker match a subscription's regular
 // expression, and the broker would match it against every topic that Weir can see. So the
 // gateway matches it against the caller's view, and subscribes the member by name.
+//
+// A member states its expression once, and may then reconnect to any replica. So the
+// broker keeps it too, disguised as one that matches no topic.
 
 import (
+	"encoding/hex"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,6 +22,9 @@ import (
 const (
 	maxMembers = 1024 // per connection
 	maxPattern = 8 << 10
+
+	// disguise comes before an expression in hex. No topic's name has a colon.
+	disguise = "weir:"
 )
 
 type member struct{ group, id string }
@@ -30,22 +38,32 @@ type subscription struct {
 	expected map[string]bool // Streams: internal topics that the broker is to create, and whether compacted
 }
 
-// subscriptionOf reports false if this connection has not heard from the member before.
-func (s *session) subscriptionOf(m member) (*subscription, bool) {
-	if sub := s.members[m]; sub != nil {
-		return sub, true
-	}
-	if s.members == nil || len(s.members) >= maxMembers {
+func (s *session) remember(m member, sub *subscription) {
+	if s.members == nil || len(s.members) >= maxMembers && s.members[m] == nil {
 		s.members = map[member]*subscription{}
 	}
-	s.members[m] = &subscription{}
-	return s.members[m], false
+	s.members[m] = sub
+}
+
+func (x *exchange) needMember(m member) *refusal {
+	no := x.need(record.Use, record.Group.Named(m.group))
+	if no == nil && len(m.id) > maxName {
+		return &refusal{kerr.InvalidRequest, "the member id is too long"}
+	}
+	return no
 }
 
 func consumerGroupHeartbeat(x *exchange, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
-	no := x.need(record.Use, record.Group.Named(req.Group))
+	m := member{req.Group, req.MemberID}
+	no := x.needMember(m)
 	if no == nil {
-		no = x.subscribe(req)
+		no = x.needNames(req.SubscribedTopicNames)
+	}
+	if no == nil && req.Version > 0 { // version 0 has no expressions
+		var err error
+		if no, err = x.subscribe(m, req); err != nil {
+			return nil, err
+		}
 	}
 	if no != nil {
 		return refuse[*kmsg.ConsumerGroupHeartbeatResponse](req, no), nil
@@ -54,8 +72,8 @@ func consumerGroupHeartbeat(x *exchange, req *kmsg.ConsumerGroupHeartbeatRequest
 	if err != nil {
 		return nil, err
 	}
-	if sub := x.members[member{req.Group, req.MemberID}]; sub != nil && resp.ErrorCode != 0 {
-		sub.sent = nil
+	if resp.ErrorCode != 0 || req.MemberEpoch < 0 { // only the broker knows what holds now
+		delete(x.members, m)
 	}
 	if a := resp.Assignment; a != nil {
 		a.Topics = keep(a.Topics, func(t *kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic) bool { return x.maySeeAssigned(t.TopicID) })
@@ -69,38 +87,74 @@ func (x *exchange) maySeeAssigned(id record.ID) bool {
 	return x.lookUp(topicRef{id: id}) == nil || x.sees(topicRef{id: id})
 }
 
-func (x *exchange) subscribe(req *kmsg.ConsumerGroupHeartbeatRequest) *refusal {
-	if no := x.needNames(req.SubscribedTopicNames); no != nil {
-		return no
+// subscribe rewrites a heartbeat so that the broker has the member's subscription by name.
+func (x *exchange) subscribe(m member, req *kmsg.ConsumerGroupHeartbeatRequest) (no *refusal, err error) {
+	sub := x.members[m]
+	switch {
+	case req.MemberEpoch <= 0: // it joins or leaves
+		sub = &subscription{}
+	case sub == nil:
+		if sub, no, err = x.recall(m); sub == nil {
+			return no, err
+		}
 	}
-	if req.Version == 0 { // it has no expressions
-		return nil
-	}
-	if len(req.MemberID) > maxName {
-		return &refusal{kerr.InvalidRequest, "the member id is too long"}
-	}
-	sub, known := x.subscriptionOf(member{req.Group, req.MemberID})
-	if !known && req.MemberEpoch > 0 && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil {
-		// The member has reconnected, and may have an expression. After an error it says everything again.
-		return &refusal{code: kerr.CoordinatorLoadInProgress}
+	if expression := req.SubscribedTopicRegex; expression != nil {
+		if no := sub.setPattern(*expression); no != nil {
+			delete(x.members, m)
+			return no, nil
+		}
+		if *expression != "" {
+			*expression = disguise + hex.EncodeToString([]byte(*expression))
+		}
 	}
 	if req.SubscribedTopicNames != nil {
 		sub.names = req.SubscribedTopicNames
 	}
-	changed := req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil
-	if req.SubscribedTopicRegex != nil {
-		if no := sub.setPattern(*req.SubscribedTopicRegex); no != nil {
-			return no
+	x.remember(m, sub)
+	if stated := req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil; stated || sub.pattern != nil {
+		if names := x.resolve(sub); stated || !slices.Equal(names, sub.sent) {
+			req.SubscribedTopicNames, sub.sent = names, names
 		}
 	}
-	req.SubscribedTopicRegex = nil
-	if !changed && sub.pattern == nil {
-		return nil
+	return nil, nil
+}
+
+// recall asks the broker about a member that this connection has not heard from.
+func (x *exchange) recall(m member) (*subscription, *refusal, error) {
+	req := &kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.group}}
+	x.conn.Newest(req)
+	resp, err := req.RequestWith(x.ctx, x)
+	if err != nil {
+		return nil, nil, err
 	}
-	if names := x.resolve(sub); changed || sub.sent == nil || !slices.Equal(names, sub.sent) {
-		req.SubscribedTopicNames, sub.sent = names, names
+	sub := &subscription{} // if the broker has no such member, it says so to the heartbeat
+	for _, g := range resp.Groups {
+		if code := kerr.TypedErrorForCode(g.ErrorCode); code != nil && code.Retriable {
+			return nil, &refusal{code: code}, nil
+		}
+		for i := range g.Members {
+			if known := &g.Members[i]; known.MemberID == m.id {
+				sub.restore(known)
+			}
+		}
 	}
-	return nil
+	return sub, nil, nil
+}
+
+func (sub *subscription) restore(m *kmsg.ConsumerGroupDescribeResponseGroupMember) {
+	if m.SubscribedTopicRegex != nil { // the embedded broker lists it among the names itself
+		m.SubscribedTopics = append(m.SubscribedTopics, *m.SubscribedTopicRegex)
+	}
+	for _, name := range m.SubscribedTopics {
+		digits, disguised := strings.CutPrefix(name, disguise)
+		if expression, err := hex.DecodeString(digits); disguised && err == nil {
+			sub.setPattern(string(expression))
+		} else if name != "" {
+			sub.sent = append(sub.sent, name)
+		}
+	}
+	slices.Sort(sub.sent)
+	sub.names = slices.DeleteFunc(slices.Clone(sub.sent), func(name string) bool { return sub.pattern != nil && sub.pattern.MatchString(name) })
 }
 
 func (sub *subscription) setPattern(expression string) *refusal {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
 )
 
 func shareGroupHeartbeat(x *exchange, req *kmsg.ShareGroupHeartbeatRequest) (kmsg.Response, error) {
@@ -77,10 +78,6 @@ func (x *exchange) releaseShare(topicID record.ID, p *kmsg.ShareFetchResponseTop
 		Caller: x.caller, Stream: x.lookUp(topicRef{id: topicID}), Partition: p.Partition,
 		From: acquired[0].FirstOffset, Batches: stored, Limit: maxShareBytes, FirstLimit: math.MaxInt,
 	})
-	x.request.Keep(released.Batches)
-	if len(released.Batches) > 0 {
-		p.Records = released.Batches
-	}
 	// What was not reached is no gap. It stays locked, and comes again when its lock runs out.
 	p.AcquiredRecords = keep(acquired, func(a *kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
 		if err != nil || released.Full {
@@ -88,6 +85,15 @@ func (x *exchange) releaseShare(topicID record.ID, p *kmsg.ShareFetchResponseTop
 		}
 		return a.FirstOffset <= a.LastOffset
 	})
+	if n := len(p.AcquiredRecords); n > 0 && len(released.Batches) == 0 {
+		// With no batch at all, franz-go suspects the broker and hands the offsets back.
+		h := wire.Header{BaseOffset: p.AcquiredRecords[n-1].LastOffset, LeaderEpoch: released.Last.LeaderEpoch, MaxTimestamp: -1, Producer: wire.NoProducer}
+		released.Batches = wire.AppendMarker(released.Batches, h, wire.Marker{Commit: true})
+	}
+	x.request.Keep(released.Batches)
+	if len(released.Batches) > 0 {
+		p.Records = released.Batches
+	}
 	if err != nil && len(p.AcquiredRecords) == 0 {
 		p.ErrorCode, p.ErrorMessage = refusedReadAs[pipeline.CauseOf(err)].Code, kmsg.StringPtr(err.Error())
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func streamsGroupHeartbeat(x *exchange, req *kmsg.StreamsGroupHeartbeatRequest) (*kmsg.StreamsGroupHeartbeatResponse, error) {
-	no := x.need(record.Use, record.Group.Named(req.Group))
+	no := x.needMember(member{req.Group, req.MemberID})
 	if no == nil && req.Topology != nil {
 		var err error
 		if no, err = x.checkTopology(req); err != nil {
@@ -56,12 +56,12 @@ func (x *exchange) checkTopology(req *kmsg.StreamsGroupHeartbeatRequest) (*refus
 	// One that exists already is not this application's doing, and is left for an admin to attach.
 	existing, err := x.topicIDs(expected)
 	maps.DeleteFunc(expected, func(name string, _ bool) bool { _, ok := existing[name]; return ok })
-	if len(expected) > 0 && len(req.MemberID) <= maxName {
-		sub, _ := x.subscriptionOf(member{req.Group, req.MemberID})
-		if sub.expected == nil {
-			sub.expected = map[string]bool{}
+	if len(expected) > 0 {
+		m := member{req.Group, req.MemberID}
+		if sub := x.members[m]; sub != nil {
+			maps.Copy(expected, sub.expected)
 		}
-		maps.Copy(sub.expected, expected)
+		x.remember(m, &subscription{expected: expected})
 	}
 	return nil, err
 }
