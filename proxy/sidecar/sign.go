@@ -74,7 +74,12 @@ func (h *handler) Produce(_ context.Context, r *relay.Request) (*relay.Flight, e
 			forward.Topics = append(forward.Topics, signed)
 		}
 	}
-	return &relay.Flight{Forward: &forward, Sent: func() {}, Land: func(resp *kmsg.ProduceResponse) (kmsg.Response, error) {
+	undelivered := func() { // the client will send again even what was stored
+		for _, attempt := range attempts {
+			attempt.Failed()
+		}
+	}
+	return &relay.Flight{Forward: &forward, Sent: func() {}, Undelivered: undelivered, Land: func(resp *kmsg.ProduceResponse) (kmsg.Response, error) {
 		if forward.Acks == 0 {
 			return nil, refusal // never retried, and told of a refusal only by closing
 		}
@@ -106,19 +111,22 @@ func (h *handler) sign(r *relay.Request, topic string, p *kmsg.ProduceRequestTop
 	return attempt, nil
 }
 
+// noteFailures takes the attempts that failed out of the map.
 func noteFailures(attempts map[partition]*run.Attempt, resp *kmsg.ProduceResponse) {
+	final := map[partition]bool{}
 	if resp != nil {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				// These two are final. Any other error may be followed by a retry, split or whole.
-				if p.ErrorCode == 0 || p.ErrorCode == kerr.InvalidRecord.Code {
-					delete(attempts, partition{t.Topic, p.Partition})
-				}
+				// Any other error may be followed by a retry, split or whole.
+				final[partition{t.Topic, p.Partition}] = p.ErrorCode == 0 || p.ErrorCode == kerr.InvalidRecord.Code
 			}
 		}
 	}
-	for _, attempt := range attempts {
-		attempt.Failed()
+	for p, attempt := range attempts {
+		if !final[p] {
+			attempt.Failed()
+			delete(attempts, p)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,6 +23,16 @@ var (
 	unknownTopic   = &refusal{code: kerr.UnknownTopicOrPartition}
 	unknownTopicID = &refusal{code: kerr.UnknownTopicID}
 )
+
+// maxReported is how many denials of one request are reported each by itself.
+const maxReported = 100
+
+// reportRest sums up the denials that need left out.
+func (x *exchange) reportRest() {
+	if rest := x.denials - maxReported; rest > 0 {
+		x.cfg.Events(record.Event{Kind: record.Denied, User: x.caller.Principal.Name, Peer: x.caller.Peer, Reason: fmt.Sprintf("and %d more in the same request", rest)})
+	}
+}
 
 // maxName bounds the names that reach policy, and its cache. Kafka's topic names are shorter.
 const maxName = 1024
@@ -54,7 +65,9 @@ func (x *exchange) need(right record.Right, object record.Object) *refusal {
 		x.cfg.Events(event)
 		return nil
 	}
-	x.cfg.Events(event)
+	if x.denials++; x.denials <= maxReported {
+		x.cfg.Events(event)
+	}
 	return &refusal{deniedAs[object.Kind], decision.Reason}
 }
 

@@ -111,6 +111,7 @@ type session struct {
 	pool       *pool
 	hadTurn    bool
 	fetches    fetchSession
+	passed     stretches
 	members    map[member]*subscription
 	lostShares []kmsg.ShareFetchRequestForgottenTopicsData
 }
@@ -123,6 +124,7 @@ type exchange struct {
 	caller  pipeline.Caller
 	state   *catalog.State
 	limits  policies.Limits
+	denials int
 }
 
 var errNoLease = errors.New("this replica cannot renew its lease, so its catalog may be out of date")
@@ -149,6 +151,7 @@ func (s *session) Handle(ctx context.Context, r *relay.Request) (kmsg.Response, 
 		return nil, err
 	}
 	resp, err := table[r.Key].handle(x)
+	x.reportRest()
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -50,6 +51,8 @@ type Conn struct {
 	inFlight   sync.WaitGroup
 	flying     atomic.Int32
 	responding sync.WaitGroup
+	abandoned  atomic.Bool
+	ahead      bytes.Buffer
 }
 
 // A Request is a client's request, and the memory held for it.
@@ -91,7 +94,7 @@ func (c *Conn) run() {
 	defer cutOff()
 	context.AfterFunc(c.ctx, func() { socket.Close() })
 	c.reading, c.stopReading = context.WithCancelCause(s.draining)
-	leaveDeadline := context.AfterFunc(c.reading, func() { socket.SetReadDeadline(time.Unix(1, 0)) })
+	leaveDeadline := context.AfterFunc(c.reading, func() { socket.SetReadDeadline(longAgo) })
 
 	err := guard(func() error {
 		if err := c.accept(); err != nil {
@@ -156,6 +159,9 @@ func (c *Conn) serveNext() error {
 	defer r.Release()
 	frame, err := c.readFrame(&r.hold)
 	if err != nil {
+		if c.server.draining.Err() == nil {
+			c.abandon()
+		}
 		return err
 	}
 	if c.bareTokens {
@@ -165,7 +171,9 @@ func (c *Conn) serveNext() error {
 		return err
 	}
 	if r.Key != kmsg.Produce {
-		c.inFlight.Wait() // answers go out in the order of their requests
+		if err := c.awaitFlights(); err != nil { // answers go out in the order of their requests
+			return err
+		}
 	}
 	if r.Key == kmsg.ApiVersions && r.Version > newestAPIVersions {
 		return c.respond(r, unsupportedAPIVersions())
@@ -232,7 +240,9 @@ func (c *Conn) serve(r *Request) error {
 // connect makes sure of a link to the broker. With writes in flight it must stay the same one.
 func (c *Conn) connect() (err error) {
 	if c.link != nil && (c.link.expiring() || c.brokerMoved()) {
-		c.inFlight.Wait()
+		if err := c.awaitFlights(); err != nil {
+			return err
+		}
 		c.closeLink()
 	}
 	if c.link != nil && c.flying.Load() == 0 && c.link.stale() {

@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,6 +17,9 @@ type Flight struct {
 	// Land is called exactly once, in order, and returns the client's answer, or nil if it
 	// is to get none. It is given nil if nothing was forwarded or the answer was lost.
 	Land func(*kmsg.ProduceResponse) (kmsg.Response, error)
+	// Undelivered, if it is set, is called if the client did not get the answer that Land
+	// returned, and before its connection is closed.
+	Undelivered func()
 	// Last, if it is set, is why no later request may be taken from this connection.
 	Last error
 
@@ -35,7 +37,7 @@ func (c *Conn) produce(r *Request) error {
 	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: c.newHold()}, c.link
 	f.request.answering = true
 	if f.Forward != nil {
-		f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward, r.size)
+		c.watching(func() { f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward, r.size) })
 	}
 	f.Sent()
 	r.Release()
@@ -46,8 +48,18 @@ func (c *Conn) produce(r *Request) error {
 	}
 	c.inFlight.Add(1)
 	c.flying.Add(1)
-	c.flights <- f
+	select {
+	case c.flights <- f:
+	default:
+		c.watching(func() { c.flights <- f })
+	}
 	return cmp.Or(f.unsent, f.Last)
+}
+
+// awaitFlights fails if a write went unanswered, since no later request may be answered then.
+func (c *Conn) awaitFlights() error {
+	c.watching(c.inFlight.Wait)
+	return context.Cause(c.reading)
 }
 
 // answerFlights runs beside the reader, which meanwhile prepares the next write.
@@ -75,19 +87,22 @@ func (c *Conn) answer(f *Flight, answering bool) error {
 	}
 	produced, _ := answer.(*kmsg.ProduceResponse)
 	resp, err := f.Land(produced)
-	if err := cmp.Or(lost, err); err != nil || resp == nil || !answering {
+	if err = cmp.Or(lost, err); resp == nil {
 		return err
 	}
-	return c.respond(f.request, resp)
+	if answering = answering && err == nil && !c.abandoned.Load(); answering {
+		err = c.respond(f.request, resp)
+	}
+	if (!answering || err != nil) && f.Undelivered != nil {
+		f.Undelivered()
+	}
+	return err
 }
 
 // land waits until every flight has landed.
 func (c *Conn) land() {
 	if c.flights == nil {
 		return
-	}
-	if c.Abandon && c.link != nil && errors.Is(context.Cause(c.reading), errLeft) {
-		c.link.Close()
 	}
 	close(c.flights)
 	c.responding.Wait()

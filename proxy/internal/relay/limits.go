@@ -29,7 +29,7 @@ func (l Limits) withDefaults() Limits {
 const (
 	maxLoginFrame   = 64 << 10 // before a login
 	maxOtherRequest = 4 << 20  // any request but Produce
-	maxEntries      = 100_000  // in all of its lists
+	maxReadAhead    = 8 << 20  // see Conn.watching
 	strangersBudget = 32 << 20 // for all who have not logged in
 	maxResponse     = 128 << 20
 	maxBrokers      = 4096

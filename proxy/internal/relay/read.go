@@ -5,13 +5,15 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"reflect"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/wire"
 )
+
+// longAgo, as a deadline, interrupts a read.
+var longAgo = time.Unix(1, 0)
 
 // readUntil sets the read deadline, unless the connection has been told to stop reading.
 // The order matters: the other way round, this could undo the deadline that stops it.
@@ -53,7 +55,7 @@ func (c *Conn) readPart(part []byte) error {
 	if err := c.readUntil(time.Now().Add(c.server.cfg.Limits.Stall)); err != nil {
 		return err
 	}
-	_, err := io.ReadFull(c.socket, part)
+	_, err := io.ReadFull(c.input(), part)
 	return err
 }
 
@@ -67,7 +69,7 @@ func (c *Conn) readSize() (int, error) {
 		return 0, err
 	}
 	var prefix [4]byte
-	n, err := io.ReadAtLeast(c.socket, prefix[:], 1)
+	n, err := io.ReadAtLeast(c.input(), prefix[:], 1)
 	switch {
 	case isTimeout(err) && c.loggedIn():
 		return 0, errLeft // idle, as a broker would close it
@@ -93,38 +95,12 @@ func (c *Conn) readSize() (int, error) {
 	return 0, fmt.Errorf("a request of %d bytes is past the limit of %d; limits.request sets it", size, limit)
 }
 
-// parse takes large requests one at a time. An entry of one byte can take a hundred
-// once it is parsed, and only then can the entries be counted.
+// parse takes large requests one at a time. An item of one byte can take a hundred
+// once it is parsed, and only then are the items counted.
 func (s *Server) parse(h wire.RequestHeader, frame []byte) (kmsg.Request, error) {
-	if h.Key == kmsg.Produce || len(frame) <= smallHold { // wire counts those of a write beforehand
-		return wire.ParseRequest(h, frame)
+	if h.Key != kmsg.Produce && len(frame) > smallHold { // those of a write are counted beforehand
+		s.parsing.Lock()
+		defer s.parsing.Unlock()
 	}
-	s.parsing.Lock()
-	defer s.parsing.Unlock()
-	req, err := wire.ParseRequest(h, frame)
-	if err == nil && entries(reflect.ValueOf(req)) > maxEntries {
-		return nil, fmt.Errorf("%s lists more than %d entries", h, maxEntries)
-	}
-	return req, err
-}
-
-// entries counts the items of all lists in a message, stopping soon after the limit.
-func entries(v reflect.Value) (n int) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		return entries(v.Elem())
-	case reflect.Struct:
-		for i := range v.NumField() {
-			n += entries(v.Field(i))
-		}
-	case reflect.Slice:
-		if v.Type().Elem().Kind() == reflect.Uint8 {
-			return 0
-		}
-		n = v.Len()
-		for i := 0; i < v.Len() && n <= maxEntries; i++ {
-			n += entries(v.Index(i))
-		}
-	}
-	return n
+	return wire.ParseRequest(h, frame)
 }

@@ -1,0 +1,112 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+)
+
+const (
+	testBudget = 100 << 20
+	large      = 1 << 20
+)
+
+// holding counts a percentage of the budget to a user.
+func holding(b *budget, user string, percent int) *hold {
+	h := &hold{budget: b, user: user}
+	h.Count(percent * testBudget / 100)
+	return h
+}
+
+// asks returns a function that tells whether h has been let in by now.
+func asks(t *testing.T, h *hold, size int) (admitted func() bool) {
+	done := make(chan error, 1)
+	go func() { done <- h.budget.acquire(t.Context(), h, size) }()
+	return func() bool {
+		synctest.Wait()
+		return len(done) == 1
+	}
+}
+
+func TestEachPriorityStopsAtItsShareOfTheBudget(t *testing.T) {
+	for full, want := range map[int][3]bool{49: {true, true, true}, 50: {false, true, true}, 85: {false, false, true}, 100: {}} {
+		for _, p := range []Priority{Low, Normal, High} {
+			synctest.Test(t, func(t *testing.T) {
+				b := newBudget(testBudget)
+				others := holding(b, "", full)
+				admitted := asks(t, &hold{budget: b, user: "alice", priority: p}, large)
+				if got := admitted(); got != want[p+1] {
+					t.Errorf("priority %d at %d%%: admitted = %v", p, full, got)
+				}
+				if others.Release(); !admitted() {
+					t.Errorf("priority %d still waits in an empty budget", p)
+				}
+			})
+		}
+	}
+}
+
+func TestFreedRoomGoesToTheHighestPriority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(testBudget)
+		holding(b, "", 84)
+		freed := holding(b, "", 16)
+		normal := asks(t, &hold{budget: b}, large)
+		normal()
+		high := asks(t, &hold{budget: b, priority: High}, 2*large)
+		high()
+		if freed.Release(); normal() || !high() {
+			t.Errorf("normal: %v, high: %v", normal(), high())
+		}
+	})
+}
+
+func TestUserThatHoldsHalfTheBudgetStallsOnlyItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(testBudget)
+		holding(b, "hog", 50)
+		if asks(t, &hold{budget: b, user: "hog", priority: High}, large)() {
+			t.Error("it was given more")
+		}
+		if !asks(t, &hold{budget: b, user: "hog"}, smallHold)() || !asks(t, &hold{budget: b, user: "alice"}, large)() {
+			t.Error("its heartbeat or another user had to wait")
+		}
+		holding(b, "hog", 50)
+		if asks(t, &hold{budget: b, user: "hog"}, smallHold)() || !asks(t, &hold{budget: b, user: "alice"}, smallHold)() {
+			t.Error("with the whole budget, its small requests must wait and only its own")
+		}
+	})
+}
+
+func TestBudgetFullOfRequestsLetsInOneAnswerAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(testBudget)
+		holding(b, "", 100)
+		first, second := holding(b, "alice", 1), holding(b, "bob", 1)
+		first.answering, second.answering = true, true
+		if !asks(t, first, large)() {
+			t.Fatal("no answer was let in")
+		}
+		admitted := asks(t, second, large)
+		if first.keepOnly(make([]byte, 1)); admitted() {
+			t.Error("a second was let in while the first was being written")
+		}
+		if first.Release(); !admitted() {
+			t.Error("the second was not let in afterwards")
+		}
+	})
+}
+
+func TestWaiterThatGivesUpLeavesNothingBehind(t *testing.T) {
+	b := newBudget(testBudget)
+	hog := holding(b, "hog", 100)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := b.acquire(ctx, &hold{budget: b, user: "alice"}, large); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	if hog.Release(); b.used != 0 || len(b.byUser) != 0 {
+		t.Errorf("%d bytes are still counted: %v", b.used, b.byUser)
+	}
+}
