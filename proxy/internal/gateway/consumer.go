@@ -8,8 +8,10 @@ package gateway
 // broker keeps it too, disguised as one that matches no topic.
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -20,8 +22,10 @@ import (
 )
 
 const (
-	maxMembers = 1024 // per connection
-	maxPattern = 8 << 10
+	maxMembers     = 8 // remembered per connection; a client has one
+	maxPattern     = 8 << 10
+	maxPatternCost = 16 << 10 // see cost
+	maxBesideIt    = 64 << 10 // bytes of names in a subscription that has a pattern too
 
 	// disguise comes before an expression in hex. No topic's name has a colon.
 	disguise = "weir:"
@@ -31,9 +35,9 @@ type member struct{ group, id string }
 
 // A subscription is what a member has told the gateway. Heartbeats carry only changes.
 type subscription struct {
-	names   []string
 	pattern *regexp.Regexp
-	sent    []string // the names that the broker has
+	names   []string          // kept only beside a pattern
+	sent    [sha256.Size]byte // the digest of the names that the broker has
 
 	expected map[string]bool // Streams: internal topics that the broker is to create, and whether compacted
 }
@@ -89,18 +93,18 @@ func (x *exchange) maySeeAssigned(id record.ID) bool {
 
 // subscribe rewrites a heartbeat so that the broker has the member's subscription by name.
 func (x *exchange) subscribe(m member, req *kmsg.ConsumerGroupHeartbeatRequest) (no *refusal, err error) {
-	sub := x.members[m]
+	sub, expression := x.members[m], req.SubscribedTopicRegex
+	delete(x.members, m) // until the change is accepted
 	switch {
 	case req.MemberEpoch <= 0: // it joins or leaves
 		sub = &subscription{}
-	case sub == nil:
+	case sub == nil, sub.pattern == nil && expression != nil && req.SubscribedTopicNames == nil:
 		if sub, no, err = x.recall(m); sub == nil {
 			return no, err
 		}
 	}
-	if expression := req.SubscribedTopicRegex; expression != nil {
+	if expression != nil {
 		if no := sub.setPattern(*expression); no != nil {
-			delete(x.members, m)
 			return no, nil
 		}
 		if *expression != "" {
@@ -110,13 +114,22 @@ func (x *exchange) subscribe(m member, req *kmsg.ConsumerGroupHeartbeatRequest) 
 	if req.SubscribedTopicNames != nil {
 		sub.names = req.SubscribedTopicNames
 	}
-	x.remember(m, sub)
-	if stated := req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil; stated || sub.pattern != nil {
-		if names := x.resolve(sub); stated || !slices.Equal(names, sub.sent) {
-			req.SubscribedTopicNames, sub.sent = names, names
+	if stated := req.SubscribedTopicNames != nil || expression != nil; stated || sub.pattern != nil {
+		if names := x.resolve(sub); stated || digestOf(names) != sub.sent {
+			req.SubscribedTopicNames, sub.sent = names, digestOf(names)
 		}
 	}
+	if sub.pattern == nil {
+		sub.names = nil
+	} else if len(strings.Join(sub.names, ",")) > maxBesideIt {
+		return &refusal{kerr.InvalidRequest, "a subscription with an expression may name at most 64 KiB of topics too"}, nil
+	}
+	x.remember(m, sub)
 	return nil, nil
+}
+
+func digestOf(names []string) [sha256.Size]byte {
+	return sha256.Sum256([]byte(strings.Join(names, ",")))
 }
 
 // recall asks the broker about a member that this connection has not heard from.
@@ -150,11 +163,12 @@ func (sub *subscription) restore(m *kmsg.ConsumerGroupDescribeResponseGroupMembe
 		if expression, err := hex.DecodeString(digits); disguised && err == nil {
 			sub.setPattern(string(expression))
 		} else if name != "" {
-			sub.sent = append(sub.sent, name)
+			sub.names = append(sub.names, name)
 		}
 	}
-	slices.Sort(sub.sent)
-	sub.names = slices.DeleteFunc(slices.Clone(sub.sent), func(name string) bool { return sub.pattern != nil && sub.pattern.MatchString(name) })
+	slices.Sort(sub.names)
+	sub.sent = digestOf(sub.names)
+	sub.names = slices.DeleteFunc(sub.names, func(name string) bool { return sub.pattern != nil && sub.pattern.MatchString(name) })
 }
 
 func (sub *subscription) setPattern(expression string) *refusal {
@@ -162,14 +176,28 @@ func (sub *subscription) setPattern(expression string) *refusal {
 	if expression == "" {
 		return nil
 	}
-	_, err := regexp.Compile(expression) // alone first, so that it cannot close the group around it
-	if err == nil && len(expression) <= maxPattern {
-		sub.pattern, err = regexp.Compile("^(?:" + expression + ")$")
+	invalid := &refusal{kerr.InvalidRegularExpression, "the subscription is not an RE2 expression, or is longer than 8 KiB, or repeats too much"}
+	if len(expression) > maxPattern {
+		return invalid
 	}
-	if err != nil || sub.pattern == nil {
-		return &refusal{kerr.InvalidRegularExpression, "the subscription is not an RE2 expression of at most 8 KiB"}
+	// Alone first, so that it cannot close the group around it.
+	tree, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil || cost(tree) > maxPatternCost {
+		return invalid
+	}
+	if sub.pattern, err = regexp.Compile("^(?:" + expression + ")$"); err != nil {
+		return invalid
 	}
 	return nil
+}
+
+// cost counts an expression's operators and characters, with repetitions written out.
+func cost(tree *syntax.Regexp) int {
+	n := 1 + len(tree.Rune)
+	for _, sub := range tree.Sub {
+		n += cost(sub)
+	}
+	return min(n*max(tree.Min, tree.Max, 1), maxPatternCost+1)
 }
 
 func (x *exchange) resolve(sub *subscription) []string {

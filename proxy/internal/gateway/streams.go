@@ -7,11 +7,20 @@ package gateway
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/record"
+)
+
+const (
+	missingInternalTopics = 3 // the status with which the broker begins to create them
+
+	maxExpected   = 4096 // new internal topics of one topology
+	creationTries = 50
+	creationPause = 100 * time.Millisecond
 )
 
 func streamsGroupHeartbeat(x *exchange, req *kmsg.StreamsGroupHeartbeatRequest) (*kmsg.StreamsGroupHeartbeatResponse, error) {
@@ -29,10 +38,22 @@ func streamsGroupHeartbeat(x *exchange, req *kmsg.StreamsGroupHeartbeatRequest) 
 	if err != nil {
 		return nil, err
 	}
-	if sub := x.members[member{req.Group, req.MemberID}]; sub != nil && len(sub.expected) > 0 {
-		return resp, x.adoptExpected(sub.expected)
+	sub := x.members[member{req.Group, req.MemberID}]
+	if sub == nil || len(sub.expected) == 0 {
+		return resp, nil
 	}
-	return resp, nil
+	// A topic that is being created is waited for, since the member may never be heard from again.
+	creating := slices.ContainsFunc(resp.Status, func(s kmsg.StreamsGroupHeartbeatResponseStatus) bool { return s.StatusCode == missingInternalTopics })
+	for tries := creationTries; ; tries-- {
+		if err := x.adoptExpected(sub.expected); err != nil || !creating || tries == 0 || len(sub.expected) == 0 {
+			return resp, err
+		}
+		select {
+		case <-time.After(creationPause):
+		case <-x.ctx.Done():
+			return nil, x.ctx.Err()
+		}
+	}
 }
 
 func (x *exchange) checkTopology(req *kmsg.StreamsGroupHeartbeatRequest) (*refusal, error) {
@@ -53,14 +74,22 @@ func (x *exchange) checkTopology(req *kmsg.StreamsGroupHeartbeatRequest) (*refus
 			}
 		}
 	}
+	if len(expected) > maxExpected {
+		return &refusal{kerr.InvalidRequest, "the topology needs more than 4,096 new internal topics"}, nil
+	}
+	m := member{req.Group, req.MemberID}
+	var earlier map[string]bool
+	if sub := x.members[m]; sub != nil {
+		earlier = sub.expected
+	}
 	// One that exists already is not this application's doing, and is left for an admin to attach.
 	existing, err := x.topicIDs(expected)
-	maps.DeleteFunc(expected, func(name string, _ bool) bool { _, ok := existing[name]; return ok })
-	if len(expected) > 0 {
-		m := member{req.Group, req.MemberID}
-		if sub := x.members[m]; sub != nil {
-			maps.Copy(expected, sub.expected)
-		}
+	if err == nil {
+		maps.DeleteFunc(expected, func(name string, _ bool) bool {
+			_, exists := existing[name]
+			_, awaited := earlier[name]
+			return exists && !awaited
+		})
 		x.remember(m, &subscription{expected: expected})
 	}
 	return nil, err
