@@ -11,6 +11,7 @@ import (
 	"errors"
 	"math"
 	"time"
+	"weak"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -92,8 +93,8 @@ func (r *read) aim(c *cursor) {
 		c.refuse(refusedReadAs[pipeline.CauseOf(err)])
 		return
 	}
-	c.stream, c.position = stream, position{stream, view, c.index, r.req.IsolationLevel, c.asked.FetchOffset}
-	c.offset = r.pastHidden(c.position)
+	c.stream, c.position = stream, position{weak.Make(stream), weak.Make(view), c.index, r.req.IsolationLevel, c.asked.FetchOffset}
+	c.offset = r.pastHidden(c)
 }
 
 func (c *cursor) refuse(code *kerr.Error) {
@@ -166,12 +167,12 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 		return
 	}
 	if len(fetched.RecordBatches) == 0 {
-		r.endAtHiddenTail(c)
+		r.endAtHidden(c)
 		return
 	}
-	// The catalog may have changed during the wait. Under another view, what was passed over may be visible.
-	was, from := c.position, c.offset
-	if r.aim(c); c.stream == nil || c.stream.ID != was.stream.ID || c.position != was && from != was.offset {
+	// The catalog may have changed during the wait.
+	was, from := c.stream.ID, c.offset
+	if r.aim(c); c.stream == nil || c.stream.ID != was {
 		return
 	}
 	c.offset = from
@@ -199,7 +200,7 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 	case err != nil:
 		c.refuse(refusedReadAs[pipeline.CauseOf(err)])
 	default:
-		r.endAtHiddenTail(c)
+		r.endAtHidden(c)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 // partition in it is authorized on every fetch. After reconnecting, a client starts a new one.
 type fetchSession struct {
 	id, epoch  int32
+	byID       bool // whether its requests name topics by id
 	partitions []*wanted
 	index      map[partitionRef]*wanted
 }
@@ -32,6 +33,12 @@ type marks struct{ highWatermark, lastStable, logStart int64 }
 const (
 	newSession = 0
 	noSession  = -1
+
+	firstFetchByID = 13
+
+	// maxFailing is how many partitions that answer with an error a session may hold. So
+	// it is only as large as what its user can really read, and a small request is cheap.
+	maxFailing = 256
 )
 
 // list returns all the partitions that a request stands for.
@@ -43,9 +50,11 @@ func (s *fetchSession) list(req *kmsg.FetchRequest) ([]*wanted, *refusal) {
 		}
 		return new(fetchSession).update(req)
 	case req.SessionEpoch == newSession:
-		*s = fetchSession{id: rand.Int32N(math.MaxInt32) + 1}
+		*s = fetchSession{id: rand.Int32N(math.MaxInt32) + 1, byID: req.Version >= firstFetchByID}
 	case req.SessionID != s.id || s.id == 0:
 		return nil, &refusal{code: kerr.FetchSessionIDNotFound}
+	case s.byID != (req.Version >= firstFetchByID):
+		return nil, &refusal{code: kerr.FetchSessionTopicIDError}
 	case req.SessionEpoch != s.epoch:
 		return nil, &refusal{code: kerr.InvalidFetchSessionEpoch}
 	}
@@ -89,12 +98,16 @@ func (s *fetchSession) answer(req *kmsg.FetchRequest, resp *kmsg.FetchResponse, 
 		return
 	}
 	var waiting, served []*wanted
+	failing := 0
 	for i := range cursors {
 		c, a := &cursors[i], &cursors[i].answer
 		if len(a.RecordBatches) > 0 {
 			served = append(served, c.wanted)
 		} else {
 			waiting = append(waiting, c.wanted)
+		}
+		if a.ErrorCode != 0 || !c.answered {
+			failing++
 		}
 		now := marks{a.HighWatermark, a.LastStableOffset, a.LogStartOffset}
 		if !c.answered || c.told != nil && *c.told == now && len(a.RecordBatches) == 0 && a.ErrorCode == 0 && a.PreferredReadReplica < 0 {
@@ -109,7 +122,11 @@ func (s *fetchSession) answer(req *kmsg.FetchRequest, resp *kmsg.FetchResponse, 
 		t := &resp.Topics[len(resp.Topics)-1]
 		t.Partitions = append(t.Partitions, *a)
 	}
-	if req.SessionEpoch != noSession {
+	switch {
+	case req.SessionEpoch == noSession:
+	case failing > maxFailing: // the client goes on with full requests, as when a broker's cache is full
+		*s = fetchSession{}
+	default:
 		// Those just served go last, so that a busy partition cannot starve the others.
 		resp.SessionID, s.partitions = s.id, slices.Concat(waiting, served)
 	}
