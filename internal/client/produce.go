@@ -130,6 +130,7 @@ func (p *Producer) open(ctx context.Context, profile *Profile) error {
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(2*roundRecords),
 		kgo.StopProducerOnDataLossDetected(),
+		kgo.AlwaysRetryEOF(),            // the login has worked, so a hang-up is an outage and not a wrong setting
 		kgo.MetadataMinAge(time.Second), // to find a restarted gateway soon
 	)...)
 	return err
@@ -270,7 +271,12 @@ func (p *Producer) settle(ctx context.Context, round []*kgo.Record, tally *Tally
 	if refused == nil || errors.Is(refused, ErrInterrupted) {
 		return refused
 	}
-	return explain(refused, p.reasons.of(refused))
+	reason := p.reasons.of(refused)
+	if reason == "" && errors.Is(refused, kerr.ClusterAuthorizationFailed) { // a producer id needs the right to write somewhere
+		reason = "you have no right to insert into it\n" +
+			fmt.Sprintf(`hint: its owner can give that with "weir grant insert stream:%s --to user:NAME"`, p.template.Topic)
+	}
+	return explain(refused, reason)
 }
 
 // A partitioner places a keyed record as Kafka's Java client would, and leaves

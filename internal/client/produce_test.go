@@ -152,6 +152,18 @@ func TestARefusalEndsAnOpenPipeWithTheGatewaysReason(t *testing.T) {
 	}
 }
 
+func TestAUserWhoMayWriteNowhereIsToldWhichRightItLacks(t *testing.T) {
+	c := startCluster(t)
+	c.ControlKey(int16(kmsg.InitProducerID), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		response := request.ResponseKind().(*kmsg.InitProducerIDResponse)
+		response.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		return response, nil, true
+	})
+	_, err := c.produce(Template{Topic: "one"}, strings.NewReader("{}\n"), rows.Options{}, func(Tally) {})
+	expectError(t, err, "no right to insert into it\nhint: its owner can give that with \"weir grant insert stream:one ")
+}
+
 func TestAWriteThatIsNeverSettledIsCountedAsUnsure(t *testing.T) {
 	c := startCluster(t)
 	c.refuseWrites(kerr.RequestTimedOut, "the key provider is down")
