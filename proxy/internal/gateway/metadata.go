@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 )
 
@@ -17,7 +19,12 @@ func metadata(x *exchange, req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, e
 		}
 	}
 	denied := sift[kmsg.MetadataResponseTopic](&req.Topics, func(t *kmsg.MetadataRequestTopic) *refusal {
-		return x.needStream(record.Discover, refOf(t.Topic, t.TopicID))
+		topic := refOf(t.Topic, t.TopicID)
+		no := x.needStream(record.Discover, topic)
+		if no != nil && no.code == kerr.UnknownTopicOrPartition && !catalog.ReservedTopic(topic.name) {
+			return cmp.Or(checkTopicName(topic.name), no) // or a client would wait for it to appear
+		}
+		return no
 	})
 
 	// The broker must create nothing itself, and before version 4 it cannot be told so.

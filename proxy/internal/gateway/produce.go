@@ -23,8 +23,15 @@ import (
 	"github.com/weirproxy/weir/proxy/internal/relay"
 )
 
-// maxSealedRequest keeps a sealed request under the brokers' default socket.request.max.bytes.
-const maxSealedRequest = 96 << 20
+const (
+	// maxSealedRequest bounds all of a request's batches, decompressed or sealed, and keeps
+	// it under the brokers' default socket.request.max.bytes.
+	maxSealedRequest = 96 << 20
+	// freeCompression is the ratio up to which a quota counts only the bytes that were sent.
+	freeCompression = 10
+	// zstdSince is the first version of Produce that may carry zstd (KIP-110).
+	zstdSince = 7
+)
 
 var refusedWriteAs = map[pipeline.Cause]*kerr.Error{
 	pipeline.Denied:   kerr.TopicAuthorizationFailed,
@@ -56,7 +63,7 @@ type write struct {
 	resp     *kmsg.ProduceResponse // every partition of the request, in its order
 	slots    map[partitionRef]*slot
 	silent   bool // acks=0
-	sealed   int
+	spent    int  // of maxSealedRequest
 	fault    error
 	throttle time.Duration
 }
@@ -84,8 +91,15 @@ func (s *session) Produce(ctx context.Context, r *relay.Request) (flight *relay.
 			w.settle(nil)
 		}
 	}()
-	w.throttle = x.throttle(w.admit(req), 0)
+	sent := w.admit(req)
+	// Admitting may wait. Without a lease, nobody knows to wait for this write before fixing a boundary.
+	if !s.cfg.Serving() {
+		w.withdraw()
+		return nil, errNoLease
+	}
+	w.throttle = x.throttle(max(sent, w.spent/freeCompression), 0)
 
+	x.reportRest()
 	flight = &relay.Flight{Sent: w.sent, Land: w.land, Last: w.fault}
 	if w.silent {
 		w.forward.Acks = 1 // the client wants no answer, but replay windows and sealing do
@@ -147,12 +161,12 @@ func (w *write) admit(req *kmsg.ProduceRequest) (size int) {
 
 // admitBatch returns what to forward, or nil once the slot has its answer.
 func (w *write) admitBatch(s *slot, stream *catalog.Stream, p *kmsg.ProduceRequestTopicPartition) []byte {
-	if no := w.checkProducer(stream, p.Records); no != nil {
+	if no := w.checkHeader(stream, p.Records); no != nil {
 		s.refuse(no)
 		return nil
 	}
 	a, err := w.cfg.Pipeline.Admit(w.ctx, pipeline.Write{
-		Caller: w.caller, Stream: stream, Partition: p.Partition, Batch: p.Records, Limit: maxSealedRequest - w.sealed,
+		Caller: w.caller, Stream: stream, Partition: p.Partition, Batch: p.Records, Limit: maxSealedRequest - w.spent, Spent: &w.spent,
 	})
 	if err != nil {
 		s.refuse(&refusal{refusedWriteAs[pipeline.CauseOf(err)], err.Error()})
@@ -166,22 +180,36 @@ func (w *write) admitBatch(s *slot, stream *catalog.Stream, p *kmsg.ProduceReque
 		return nil
 	}
 	s.admission, s.sealed = a, stream.Protected()
-	w.sealed += len(a.Batch)
 	w.request.Count(len(a.Batch))
 	return a.Batch
 }
 
-// checkProducer keeps one user from writing under another's producer id, which is
-// easy to guess and would fence its owner. The broker checks transactional ones itself.
-func (w *write) checkProducer(stream *catalog.Stream, records []byte) *refusal {
+// checkHeader leaves a damaged batch to the pipeline.
+func (w *write) checkHeader(stream *catalog.Stream, records []byte) *refusal {
 	batch, _, err := wire.CutBatch(records)
-	if err != nil || !batch.Producer.Idempotent() || batch.Transactional() {
+	switch {
+	case errors.Is(err, wire.ErrPartial): // CORRUPT_MESSAGE would have the client send it again
+		return &refusal{kerr.InvalidRecord, "the request holds no whole batch for the partition"}
+	case err != nil:
+	case batch.Codec() == wire.Zstd && w.forward.Version < zstdSince: // sealed, the broker would not see it
+		return &refusal{code: kerr.UnsupportedCompressionType}
+	case batch.Producer.Idempotent():
+		return w.checkProducer(stream, &batch.Header)
+	}
+	return nil
+}
+
+// checkProducer keeps one user from writing under another's producer id, which is easy to
+// guess and would fence its owner. Not every broker checks even a transactional one.
+func (w *write) checkProducer(stream *catalog.Stream, batch *wire.Header) *refusal {
+	var transaction *string
+	if batch.Transactional() {
+		transaction = w.forward.TransactionID
+	}
+	if holder, known := w.producers.get(batch.Producer.ID); !known || holder == w.producerHolder(transaction) {
 		return nil
 	}
-	if owner, known := w.producers.get(batch.Producer.ID); !known || owner == w.caller.Principal.Name {
-		return nil
-	}
-	no := &refusal{kerr.TopicAuthorizationFailed, "the producer id was given to another user"}
+	no := &refusal{kerr.TopicAuthorizationFailed, "the producer id was given to another user or transactional id"}
 	w.cfg.Events(record.Event{Kind: record.Refused, User: w.caller.Principal.Name, Peer: w.caller.Peer, Object: record.Stream.Named(stream.Name), Reason: no.reason})
 	return no
 }
@@ -197,6 +225,16 @@ func (w *write) sent() {
 	for _, s := range w.slots {
 		if s.admission != nil {
 			s.admission.Sent()
+		}
+	}
+}
+
+// withdraw gives up what was admitted and will not be forwarded.
+func (w *write) withdraw() {
+	for _, s := range w.slots {
+		if s.admission != nil {
+			s.admission.Settle(pipeline.NotStored, -1)
+			s.admission = nil
 		}
 	}
 }

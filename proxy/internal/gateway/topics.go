@@ -81,6 +81,13 @@ func (x *exchange) needCreate(name string) *refusal {
 	if strings.HasPrefix(strings.ReplaceAll(name, ".", "_"), record.InternalPrefix) {
 		return &refusal{kerr.InvalidTopicException, "the name collides with those of Weir's own topics"}
 	}
+	return checkTopicName(name)
+}
+
+func checkTopicName(name string) *refusal {
+	if err := catalog.CheckName(record.Stream.Named(name)); err != nil {
+		return &refusal{kerr.InvalidTopicException, err.Error()}
+	}
 	return nil
 }
 

@@ -30,9 +30,18 @@ func initProducerID(x *exchange, req *kmsg.InitProducerIDRequest) (*kmsg.InitPro
 	}
 	resp, err := req.RequestWith(x.ctx, x)
 	if err == nil && resp.ErrorCode == 0 {
-		x.producers.put(resp.ProducerID, x.caller.Principal.Name)
+		x.producers.put(resp.ProducerID, x.producerHolder(req.TransactionalID))
 	}
 	return resp, err
+}
+
+// producerHolder is whose a producer id is: its transactional id's, which several users
+// may share, or else its user's.
+func (x *exchange) producerHolder(transaction *string) string {
+	if transaction != nil {
+		return record.Transaction.Named(*transaction).String()
+	}
+	return record.User.Named(x.caller.Principal.Name).String()
 }
 
 // mayWriteAnywhere is what Kafka asks of an idempotent producer. Policy answers for
