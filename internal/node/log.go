@@ -43,7 +43,7 @@ func newEventLog(log *zap.Logger) *eventLog {
 }
 
 func (l *eventLog) write(e record.Event) {
-	if e.Kind == record.Changed || !l.isRepeat(e) {
+	if l.log.Core().Enabled(levelOf(e.Kind)) && (e.Kind == record.Changed || !l.isRepeat(e)) {
 		l.line(e, 0)
 	}
 }
@@ -80,14 +80,17 @@ func (l *eventLog) flushEvery(ctx context.Context) {
 	}
 }
 
-func (l *eventLog) line(e record.Event, repeats int) {
-	level := zap.WarnLevel
-	switch e.Kind {
+func levelOf(kind record.EventKind) zapcore.Level {
+	switch kind {
 	case record.LoggedIn, record.Changed:
-		level = zap.InfoLevel
+		return zap.InfoLevel
 	case record.Fault, record.InvalidRecord, record.ForgedEntry:
-		level = zap.ErrorLevel
+		return zap.ErrorLevel
 	}
+	return zap.WarnLevel
+}
+
+func (l *eventLog) line(e record.Event, repeats int) {
 	var fields []zap.Field
 	text := func(name, value string) {
 		if value != "" {
@@ -107,5 +110,5 @@ func (l *eventLog) line(e record.Event, repeats int) {
 	if repeats > 0 {
 		fields = append(fields, zap.Int("repeats", repeats))
 	}
-	l.log.Log(level, string(e.Kind), fields...)
+	l.log.Log(levelOf(e.Kind), string(e.Kind), fields...)
 }
