@@ -25,7 +25,7 @@ func (c *caller) attach(ctx context.Context, req api.Attach) (api.Attached, erro
 		var obstacle error
 		for _, topic := range topics {
 			name, old := topic.Name, state.Streams[topic.Name]
-			if old != nil && carries(&topic, old) {
+			if old != nil && Carries(&topic, old) {
 				result.Skipped = append(result.Skipped, api.Skipped{What: name, Why: "already attached"})
 				continue
 			}

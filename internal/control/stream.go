@@ -77,7 +77,7 @@ func (c *caller) dropStream(ctx context.Context, name string) (api.Outcome, erro
 	switch {
 	case err != nil:
 		return api.Outcome{}, err
-	case topic != nil && !carries(topic, stream):
+	case topic != nil && !Carries(topic, stream):
 		return api.Outcome{}, conflict("cannot drop %q: its topic was made again around Weir, so the records in it are not this stream's\n"+
 			"hint: \"weir stream detach\" forgets the stream and leaves the topic", name)
 	case topic != nil:

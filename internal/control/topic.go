@@ -34,9 +34,9 @@ func number(topic *kafka.Topic, key string) int64 {
 	return n
 }
 
-// carries reports whether topic is the stream's, and not a later one of its name.
+// Carries reports whether topic is the stream's, and not a later one of its name.
 // Where either id is unknown, the name has to do.
-func carries(topic *kafka.Topic, stream *catalog.Stream) bool {
+func Carries(topic *kafka.Topic, stream *catalog.Stream) bool {
 	return topic.ID == stream.TopicID || topic.ID == record.ID{} || stream.TopicID == record.ID{}
 }
 
@@ -57,7 +57,7 @@ func (s *Service) topicOf(ctx context.Context, stream *catalog.Stream) (*kafka.T
 		return nil, err
 	case topic == nil:
 		return nil, conflict("the topic %q was deleted around Weir\nhint: \"weir stream drop %[1]s\" forgets its stream", stream.Name)
-	case !carries(topic, stream):
+	case !Carries(topic, stream):
 		return nil, conflict("the topic %q was made again around Weir\nhint: \"weir stream attach %[1]s --replace\" makes it a new stream", stream.Name)
 	}
 	return topic, nil
@@ -137,12 +137,17 @@ func (s *Service) fitting(old, next *catalog.Stream, topic *kafka.Topic, req api
 // replay window is rebuilt after a restart.
 func needsLag(stream *catalog.Stream) bool { return stream.RequireSignatures && stream.Compacted }
 
-// misfits warns of what does not suit a stream in its topic's settings.
-func (s *Service) misfits(stream *catalog.Stream, topic *kafka.Topic) (warnings []string) {
+// A Misfit is a setting of a topic that does not suit its stream.
+type Misfit struct{ Problem, Remedy string }
+
+// Misfits compares a stream with its topic.
+func Misfits(stream *catalog.Stream, topic *kafka.Topic, freshness time.Duration) (misfits []Misfit) {
 	tooShort := func(key string) {
-		if ms := number(topic, key); topic.Configs[key] != "" && ms >= 0 && ms <= s.config.Freshness.Milliseconds() {
-			warnings = append(warnings, fmt.Sprintf("%s is %d, within the %v for which a signed run is fresh, so a replay may be accepted after a restart",
-				key, ms, s.config.Freshness))
+		if ms := number(topic, key); topic.Configs[key] != "" && ms >= 0 && ms <= freshness.Milliseconds() {
+			misfits = append(misfits, Misfit{
+				fmt.Sprintf("%s is %d, within the %v for which a signed run is fresh, so a replay may be accepted after a restart", key, ms, freshness),
+				fmt.Sprintf(`raise it with "weir stream alter %s --config %s=%d"`, stream.Name, key, 2*freshness.Milliseconds()),
+			})
 		}
 	}
 	if stream.RequireSignatures && (!topic.Compacted || strings.Contains(topic.Configs[cleanupPolicy], "delete")) {
@@ -152,8 +157,17 @@ func (s *Service) misfits(stream *catalog.Stream, topic *kafka.Topic) (warnings 
 		tooShort(compactionLag)
 	}
 	if topic.Compacted != stream.Compacted {
-		warnings = append(warnings, fmt.Sprintf("the topic's %s is not what the catalog says; settle it with \"weir stream alter %s --compacted=%t\"",
-			cleanupPolicy, stream.Name, topic.Compacted))
+		misfits = append(misfits, Misfit{
+			fmt.Sprintf("the topic's %s is not what the catalog says", cleanupPolicy),
+			fmt.Sprintf(`settle it with "weir stream alter %s --compacted=%t"`, stream.Name, topic.Compacted),
+		})
+	}
+	return misfits
+}
+
+func (s *Service) misfits(stream *catalog.Stream, topic *kafka.Topic) (warnings []string) {
+	for _, m := range Misfits(stream, topic, s.config.Freshness) {
+		warnings = append(warnings, m.Problem+"; "+m.Remedy)
 	}
 	return warnings
 }
