@@ -109,7 +109,7 @@ func (s subject) fillField(v reflect.Value, name string, all bool) {
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		s.fillField(v.Index(0), name, all)
 	case v.Kind() == reflect.Bool:
-		v.SetBool(strings.HasPrefix(name, "Include") || name == "AllowAutoTopicCreation")
+		v.SetBool(strings.HasPrefix(name, "Include") && name != "IncludeDocumentation" || name == "AllowAutoTopicCreation")
 	case v.Kind() == reflect.Struct:
 		if d, ok := v.Addr().Interface().(interface{ Default() }); ok && name != "" {
 			d.Default()

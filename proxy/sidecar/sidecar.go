@@ -46,7 +46,8 @@ func New(cfg Config) (*Sidecar, error) {
 			`hint: "weir user create NAME --source-key --write-profile FILE" makes a profile that has both`)
 	}
 	return &Sidecar{cfg, relay.New(relay.Config{
-		Listen: cfg.Listen, Upstream: cfg.Gateway, Logins: cfg.Logins, Log: cfg.Log,
+		Patience: 10 * time.Second, // for a gateway that restarts
+		Listen:   cfg.Listen, Upstream: cfg.Gateway, Logins: cfg.Logins, Log: cfg.Log,
 		Service: service{run.NewSigner(cfg.Source, cfg.Key, time.Now)},
 	})}, nil
 }

@@ -97,11 +97,12 @@ func (b *brokers) dial(ctx context.Context, node int32) (*Link, error) {
 		dial = b.dialAny
 	}
 	link, err := dial(ctx, node)
-	if err != nil {
-		return nil, err
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if err != nil {
+		delete(b.versions, node) // so that the next client is turned away before it logs in
+		return nil, err
+	}
 	if node == anyBroker {
 		b.addresses[node] = link.address
 	}

@@ -42,6 +42,7 @@ const (
 
 	loginTimeout  = 20 * time.Second
 	lingerTimeout = 500 * time.Millisecond // for a producer to take its last answers
+	redialEvery   = 100 * time.Millisecond // within Config.Patience
 	dialTimeout   = 10 * time.Second
 	answerTimeout = 2 * time.Minute  // on top of the time that the request itself allows
 	syncTimeout   = 10 * time.Minute // SyncGroup waits for the group's leader, and does not say how long

@@ -19,7 +19,10 @@ import (
 	"github.com/weirproxy/weir/internal/wire"
 )
 
-var ownClientID = kmsg.StringPtr("weir")
+var (
+	ownClientID = kmsg.StringPtr("weir")
+	errHungUp   = errors.New("the other end hung up")
+)
 
 // A Link is one connection to a broker. One goroutine may send while another receives.
 type Link struct {
@@ -202,7 +205,7 @@ func (l *Link) receive(ctx context.Context, correlation int32, req kmsg.Request,
 func (l *Link) fail(err error) error {
 	l.Close()
 	if isHangup(err) {
-		err = errors.New("the other end hung up")
+		err = errHungUp
 	}
 	return fmt.Errorf("lost the connection to %s: %w", l.address, err)
 }

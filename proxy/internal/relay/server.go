@@ -28,6 +28,9 @@ type Config struct {
 	Service  Service
 	// Priority, if set, gives a connection its priority until its handler does.
 	Priority func(*record.Principal) Priority
+	// Patience is how long a client is kept waiting for an upstream that cannot be reached.
+	// Some clients give up for good on a server that accepts them and then hangs up.
+	Patience time.Duration
 	Limits   Limits
 	Log      *zap.Logger
 }

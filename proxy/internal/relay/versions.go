@@ -42,14 +42,18 @@ func unsupportedAPIVersions() kmsg.Response {
 }
 
 // apiVersions offers what both the broker and the service know.
-func (c *Conn) apiVersions(r *Request, req *kmsg.ApiVersionsRequest) (err error) {
+func (c *Conn) apiVersions(r *Request, req *kmsg.ApiVersionsRequest) error {
 	if validSoftware.MatchString(req.ClientSoftwareName) && validSoftware.MatchString(req.ClientSoftwareVersion) {
 		c.software = software{req.ClientSoftwareName, req.ClientSoftwareVersion}
 	}
 	var upstream *kmsg.ApiVersionsResponse
+	ask := func() (err error) {
+		upstream, err = c.server.brokers.spokenBy(c.server.draining, c.node)
+		return err
+	}
 	if c.link != nil {
 		upstream = c.link.versions
-	} else if upstream, err = c.server.brokers.spokenBy(c.server.draining, c.node); err != nil {
+	} else if err := c.patiently(ask); err != nil {
 		return err
 	}
 	resp := *upstream
