@@ -71,6 +71,10 @@ func Load(ctx context.Context, cfg Config) (*Engine, error) {
 }
 
 func (e *Engine) activate(folder bundle.Folder) error {
+	// A mount that is missing, or a deploy halfway through, would lift every filter and mask.
+	if e.cfg.Dir != "" && folder.Equal(bundle.Folder{}) {
+		return fmt.Errorf("%s holds no rule or data file\nhint: for the shipped rules alone, keep a file there that says \"package weir\"", e.cfg.Dir)
+	}
 	compiled, err := bundle.Compile(folder)
 	if err != nil {
 		return err

@@ -187,7 +187,7 @@ func TestFilterThatReadsTheClockFollowsIt(t *testing.T) {
 }
 
 func TestCatalogChangeCountsAtTheNextQuestion(t *testing.T) {
-	s, reader := newSite(t).load(), user("reader")
+	s, reader := withRules(t, ""), user("reader")
 	s.change(
 		catalog.Change{PutUser: &catalog.User{Name: "reader", Roles: []string{"senior"}}},
 		catalog.Change{PutRole: &catalog.Role{Name: "senior", Inherits: []string{"junior"}}},
@@ -219,7 +219,7 @@ func TestScopedSessionDoesNotShareItsUsersAnswers(t *testing.T) {
 }
 
 func TestAdminHoldsEveryRightButThoseOnData(t *testing.T) {
-	s := newSite(t).load()
+	s := withRules(t, "")
 	onData := []record.Right{record.Read, record.Insert, record.Update, record.Delete, record.Use}
 	for _, kind := range []record.Kind{record.Stream, record.Group, record.Transaction, record.Cluster, record.User, record.Role} {
 		for _, right := range kind.Rights() {
@@ -261,7 +261,7 @@ func TestRuleThatRunsTooLongDenies(t *testing.T) {
 }
 
 func TestActivatingARoleThatIsNotHeldIsAnError(t *testing.T) {
-	s := newSite(t).load()
+	s := withRules(t, "")
 	s.change(catalog.Change{PutRole: &catalog.Role{Name: "senior", Inherits: []string{"junior"}}})
 	session := func(activate ...string) *record.Principal {
 		return record.NewPrincipal(record.Identity{Name: "a", ClaimedRoles: []string{"senior", "other"}, Activate: activate})
@@ -349,7 +349,7 @@ func TestQuestionsAndChangesMayOverlap(t *testing.T) {
 
 // BenchmarkAllow has 10,000 users with three of 1,000 roles each, 10,000 streams and 100,000 grants.
 func BenchmarkAllow(b *testing.B) {
-	s := newSite(b).load()
+	s := withRules(b, "")
 	name := func(prefix string, i int) string { return fmt.Sprint(prefix, i) }
 	var changes []catalog.Change
 	for i := range 10_000 {

@@ -40,6 +40,10 @@ func TestEditTakesEffectAndBrokenEditDoesNot(t *testing.T) {
 		s.after(5*time.Second, "b")
 		s.expectEvent(record.Fault, "a.rego:3")
 
+		s.must(os.Remove(filepath.Join(s.dir, "a.rego")))
+		s.after(5*time.Second, "b")
+		s.expectEvent(record.Fault, "holds no rule")
+
 		s.must(os.RemoveAll(s.dir))
 		s.after(5*time.Second, "b")
 		s.expectEvent(record.Fault, s.dir)

@@ -21,10 +21,21 @@ type caller struct {
 	*Service
 	who  *record.Principal
 	peer string
+	// valid fails once the caller's login has been revoked. It is nil for the Kafka front.
+	valid func() error
 }
 
+// change asks about the login again at each try, since it may have waited behind the
+// very change that revokes it.
 func (c *caller) change(ctx context.Context, decide decision) (*catalog.State, error) {
-	return c.commit(ctx, c.who.Name, decide)
+	return c.commit(ctx, c.who.Name, func(state *catalog.State) ([]catalog.Change, error) {
+		if c.valid != nil {
+			if err := c.valid(); err != nil {
+				return nil, refuse(http.StatusUnauthorized, "%v", err)
+			}
+		}
+		return decide(state)
+	})
 }
 
 // rehearseOrChange is change, or with dryRun all of it but the storing.

@@ -63,6 +63,8 @@ type Config struct {
 type Service struct {
 	config Config
 	broker *kadm.Client
+
+	ownChanges ownChanges
 }
 
 // New returns a Service.

@@ -14,8 +14,8 @@ import (
 // The methods in this file are for the Kafka front, which has authorized a
 // client's request and seen the broker carry it out. They only record that.
 
-// Created makes a new stream of a topic that p created, in place of any that an
-// earlier topic of that name left behind. If topicID is zero, the broker is asked.
+// Created makes a new stream of a topic that p created, in place of a plain one that
+// an earlier topic of that name left behind. If topicID is zero, the broker is asked.
 func (s *Service) Created(ctx context.Context, p *record.Principal, name string, topicID record.ID, compacted bool) error {
 	stream := s.newStream(name, p.Name, s.config.DefaultSeal)
 	stream.TopicID, stream.Compacted = topicID, compacted
@@ -40,20 +40,21 @@ func (s *Service) Created(ctx context.Context, p *record.Principal, name string,
 
 	c := &caller{Service: s, who: p}
 	_, err = c.change(ctx, func(state *catalog.State) ([]catalog.Change, error) {
-		if old := state.Streams[name]; old != nil && old.TopicID == stream.TopicID && old.TopicID != (record.ID{}) {
+		switch old := state.Streams[name]; {
+		case old == nil:
+		case old.TopicID == stream.TopicID && old.TopicID != record.ID{}:
 			return nil, nil // a new id would orphan what has been sealed under the old
+		case old.WasProtected:
+			// That the topic is new is only the broker's word, which must not undo a stream's protection.
+			return nil, conflict("a protected stream of that name is still in the catalog, and only \"weir stream attach --replace\" replaces it")
 		}
 		return append(c.register(state, p.Name), catalog.Change{PutStream: stream}), nil
 	})
 	return err
 }
 
-// Deleted drops the stream of a topic that p deleted, if it had one.
-func (s *Service) Deleted(ctx context.Context, p *record.Principal, name string) error {
-	stream := s.state().Streams[name]
-	if stream == nil {
-		return nil
-	}
+// Deleted drops the stream of a topic that p deleted, and not a later one of that name.
+func (s *Service) Deleted(ctx context.Context, p *record.Principal, stream *catalog.Stream) error {
 	_, err := s.commit(ctx, p.Name, forget(stream))
 	return err
 }

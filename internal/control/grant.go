@@ -44,6 +44,12 @@ func (c *caller) grant(ctx context.Context, req api.Rights) (api.Granted, error)
 }
 
 func (c *caller) mayGrant(state *catalog.State, g catalog.Grant) error {
+	// An owner may grant, but holds neither of these, which reach the next topic of that name.
+	if g.Object.Kind == record.Stream && (g.Right == record.Create || g.Right == record.Attach) {
+		if err := c.need(g.Right, g.Object); err != nil {
+			return err
+		}
+	}
 	listed := g.Object.Kind == record.Stream || g.Object.Kind == record.User || g.Object.Kind == record.Role
 	if listed && g.NeedsObject() {
 		return c.find(state, record.Grant, g.Object)

@@ -123,7 +123,7 @@ func (s *Service) serve(handle handler, w http.ResponseWriter, r *http.Request) 
 	if err := session.Valid(); err != nil {
 		return nil, refuse(http.StatusUnauthorized, "%v", err)
 	}
-	return handle(&caller{Service: s, who: session.Principal, peer: r.RemoteAddr}, r)
+	return handle(&caller{Service: s, who: session.Principal, peer: r.RemoteAddr, valid: session.Valid}, r)
 }
 
 func (s *Service) serving() error {

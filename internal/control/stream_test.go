@@ -225,13 +225,15 @@ func TestCatalogFollowsWhatTheKafkaFrontForwarded(t *testing.T) {
 	equal(t, r.state().Streams["t"].ID.String(), first.ID)
 
 	check(r.cluster.DeleteTopic(ctx, "t"))
+	check(r.Deleted(ctx, carol, r.state().Streams["t"]))
 	topic = must(r.cluster.CreateTopic(ctx, kafka.Topic{Name: "t", Configs: map[string]string{maxMessageBytes: "5000"}}))
 	check(r.Created(ctx, carol, "t", topic.ID, false))
 	check(r.Compacted(ctx, carol, "t", true))
 	if second := must(r.admin.Stream(ctx, "t")); second.ID == first.ID || !second.Compacted || second.Config[maxMessageBytes] != "5000" {
 		t.Errorf("made again, it is %+v", second)
 	}
-	check(r.Deleted(ctx, carol, "t"))
-	check(r.Deleted(ctx, carol, "t"))
+	stream := r.state().Streams["t"]
+	check(r.Deleted(ctx, carol, stream))
+	check(r.Deleted(ctx, carol, stream))
 	equal(t, len(r.state().Streams), 0)
 }

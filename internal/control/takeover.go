@@ -54,9 +54,7 @@ func (c *caller) mayGrantRightsOf(state *catalog.State, target *catalog.User) bo
 	// Asking about each object finds ownership, and the bundle's grants and rules.
 	them := loggedInAs(target.Name, target.Roles...)
 	for _, kind := range kinds {
-		if c.may(record.Grant, everything(kind)) {
-			continue
-		}
+		// Even a caller who may grant on all of a kind can be denied single objects.
 		for _, name := range append(names(state, kind), everything(kind).Name) {
 			if o := kind.Named(name); o != self && !c.may(record.Grant, o) && c.exceeds(them, o, byRole) {
 				return false

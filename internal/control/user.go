@@ -3,8 +3,13 @@ package control
 import (
 	"bytes"
 	"context"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
@@ -114,6 +119,9 @@ func (c *caller) alterUser(ctx context.Context, name string, req api.AlterUser) 
 }
 
 func (c *caller) setPassword(ctx context.Context, name string, req api.SetPassword) (api.Outcome, error) {
+	if c.knowsPasswordOf(c.state(), name) && !c.may(record.Alter, record.User.Named(name)) && !c.ownChanges.allow(name, c.config.Now()) {
+		return api.Outcome{}, refuse(http.StatusTooManyRequests, "you have changed your password %d times lately\nhint: wait an hour, or ask an admin", ownChangesBurst)
+	}
 	state, err := c.change(ctx, func(state *catalog.State) (_ []catalog.Change, err error) {
 		if !c.knowsPasswordOf(state, name) {
 			if err := c.find(state, record.Alter, record.User.Named(name)); err != nil {
@@ -131,6 +139,16 @@ func (c *caller) setPassword(ctx context.Context, name string, req api.SetPasswo
 		return api.Outcome{}, err
 	}
 	return outcome(state), nil
+}
+
+const ownChangesBurst = 10
+
+// ownChanges rations the one change that needs no right, since the catalog keeps each for good.
+type ownChanges struct{ byUser sync.Map }
+
+func (o *ownChanges) allow(user string, now time.Time) bool {
+	limiter, _ := o.byUser.LoadOrStore(user, rate.NewLimiter(rate.Every(time.Hour), ownChangesBurst))
+	return limiter.(*rate.Limiter).AllowN(now, 1)
 }
 
 // knowsPasswordOf reports whether the caller has just shown the user's present

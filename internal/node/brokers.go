@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"go.uber.org/zap"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/proxy"
@@ -81,8 +82,8 @@ func (s streams) Created(ctx context.Context, p *record.Principal, topic string,
 	return s.service.Created(ctx, p, topic, id, compacted)
 }
 
-func (s streams) Deleted(ctx context.Context, p *record.Principal, topic string) error {
-	return s.service.Deleted(ctx, p, topic)
+func (s streams) Deleted(ctx context.Context, p *record.Principal, stream *catalog.Stream) error {
+	return s.service.Deleted(ctx, p, stream)
 }
 
 func (s streams) Compacted(ctx context.Context, p *record.Principal, topic string, compacted bool) error {

@@ -48,7 +48,7 @@ type Config struct {
 // Streams keeps the catalog in step with what clients do to topics.
 type Streams interface {
 	Created(ctx context.Context, p *record.Principal, topic string, topicID record.ID, compacted bool) error
-	Deleted(ctx context.Context, p *record.Principal, topic string) error
+	Deleted(ctx context.Context, p *record.Principal, stream *catalog.Stream) error
 	Compacted(ctx context.Context, p *record.Principal, topic string, compacted bool) error
 }
 

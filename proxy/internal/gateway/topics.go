@@ -128,7 +128,7 @@ func deleteTopics(x *exchange, req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopic
 	for i := range resp.Topics {
 		t := &resp.Topics[i]
 		if stream := x.lookUp(refOf(t.Topic, t.TopicID)); t.ErrorCode == 0 && asked[stream] {
-			if err := x.cfg.Streams.Deleted(x.ctx, x.caller.Principal, stream.Name); err != nil {
+			if err := x.cfg.Streams.Deleted(x.ctx, x.caller.Principal, stream); err != nil {
 				t.ErrorCode, t.ErrorMessage = x.uncatalogued(stream.Name, "deleted", `"weir stream drop"`, err)
 			}
 		}
