@@ -39,6 +39,11 @@ need_test_programs() {
 	scripts/kafka fetch
 }
 
+need_example_programs() {
+	need jq:jq node:nodejs npm:npm python3:python3
+	python3 -c 'import ensurepip' 2>/dev/null || need python3-venv:python3-venv
+}
+
 golangci_lint() {
 	local bin
 	bin=$(go env GOPATH)/bin

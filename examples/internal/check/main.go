@@ -30,7 +30,7 @@ import (
 )
 
 const (
-	patience = 90 * time.Second // only a failing check uses it up
+	patience = 3 * time.Minute // only a failing check uses it up
 	// grace is how long a client gets to do what it is not expected to. Every
 	// example commits each second, and waits less than that in a fetch.
 	grace = 3 * time.Second

@@ -125,7 +125,7 @@ func (l *log) extend(ctx context.Context, d *demo, user string) error {
 
 func producing(more ...kgo.Opt) []kgo.Opt {
 	return append(more, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(1<<20),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(256<<10))
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(256<<10), kgo.UnknownTopicRetries(-1))
 }
 
 // A seeder writes a log, and stops at its first error.
