@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
@@ -272,21 +271,4 @@ func TestNewCertificateIsServedWithoutDroppingConnections(t *testing.T) {
 		t.Errorf("a new connection got the certificate of %q", got)
 	}
 	old.ask(ping())
-}
-
-// roundTrip writes to every partition of a stream, and reads it all back in a group.
-func roundTrip(t *testing.T, r *rig.Rig, u *rig.User, opts ...kgo.Opt) {
-	t.Helper()
-	const partitions = 12
-	topic := r.Stream("trip-"+strings.ToLower(rand.Text()[:6]), api.Settings{Partitions: partitions})
-	u.Granted("read,write stream:" + topic)
-	var records []*kgo.Record
-	for p := range int32(partitions) {
-		records = append(records, &kgo.Record{Topic: topic, Partition: p, Value: []byte("sent")})
-	}
-	opts = append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))
-	r.Must(u.Client(opts...).ProduceSync(r.Context(), records...).FirstErr())
-	if got := rig.Values(u.Read(topic, partitions, append(opts, kgo.ConsumerGroup(topic))...)); !slices.Equal(got, slices.Repeat([]string{"sent"}, partitions)) {
-		t.Errorf("read %q", got)
-	}
 }

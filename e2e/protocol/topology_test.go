@@ -25,6 +25,22 @@ import (
 	"github.com/weirproxy/weir/internal/wire"
 )
 
+// roundTrip writes to every partition of a stream, and reads it all back in a group.
+func roundTrip(t *testing.T, r *rig.Rig, u *rig.User, opts ...kgo.Opt) {
+	t.Helper()
+	const partitions = 12
+	topic := r.Stream("trip-"+strconv.Itoa(rand.Int()), api.Settings{Partitions: partitions})
+	var records []*kgo.Record
+	for p := range int32(partitions) {
+		records = append(records, &kgo.Record{Topic: topic, Partition: p, Value: []byte("sent")})
+	}
+	opts = append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))
+	r.Must(u.Client(opts...).ProduceSync(r.Context(), records...).FirstErr())
+	if got := rig.Values(u.Read(topic, partitions, append(opts, kgo.ConsumerGroup(topic))...)); !slices.Equal(got, slices.Repeat([]string{"sent"}, partitions)) {
+		t.Errorf("read %q", got)
+	}
+}
+
 // through gives a client a network in which route says where each address leads.
 func through(u *rig.User, route func(host string, port int) string) []kgo.Opt {
 	return []kgo.Opt{kgo.DialTLSConfig(nil), kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -76,7 +92,7 @@ func wantAdvertised(t *testing.T, u *rig.User, want func(id int) string) {
 func TestEachRoutingCarriesAClientToEveryBroker(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
-	alice := r.User("alice")
+	alice := r.User("alice", "read,write stream:*")
 	start := func(edit func(*node.Gateway)) *rig.User {
 		return alice.At(r.AddReplica(func(c *node.Config) { edit(&c.Gateway) }))
 	}
@@ -197,7 +213,7 @@ func TestGatewayReachesBrokersOverTLSAndSASL(t *testing.T) {
 				c.Upstream.TLS = node.UpstreamTLS{Enabled: true, CA: authority.CA, Cert: dir + "/cert.pem", Key: dir + "/key.pem"}
 				c.Upstream.SASL = node.UpstreamSASL{Mechanism: mechanism, User: "weir", Password: "sesame"}
 			}})
-			roundTrip(t, r, r.User("alice"))
+			roundTrip(t, r, r.User("alice", "read,write stream:*"))
 		})
 	}
 }

@@ -31,14 +31,15 @@ type world struct {
 	t        *testing.T
 	direct   *kgo.Client
 	apis     []kmsg.ApiVersionsResponseApiKey
-	subjects []subject // the same topic and transaction, with a group of each protocol
+	subjects []subject               // the same topic and transaction, with a group of each protocol
+	joins    map[string]kmsg.Request // for the groups whose members send no heartbeats
 	hasACLs  bool
 }
 
 func newWorld(t *testing.T, options rig.Options) *world {
 	options.Configure = func(c *node.Config) { c.Gateway.Advertise = "localhost" } // the brokers' host is 127.0.0.1
 	r := rig.Start(t, options)
-	w := &world{Rig: r, t: t, direct: r.Direct(), apis: offered(stranger(t, r.Admin.Endpoint()))}
+	w := &world{Rig: r, t: t, direct: r.Direct(), joins: map[string]kmsg.Request{}, apis: offered(stranger(t, r.Admin.Endpoint()))}
 	s := subject{topic: r.Stream("secret-topic", api.Settings{}), transaction: r.Name("secret-transaction")}
 	_, s.id = r.Leader(s.topic, 0)
 	owner := r.User("owner", "read,write stream:"+s.topic)
@@ -73,7 +74,7 @@ func newWorld(t *testing.T, options rig.Options) *world {
 		},
 	} {
 		if s.group = r.Name("secret-" + protocol); w.offers(kmsg.Key(join("").Key())) {
-			w.do(join(s.group))
+			w.joins[s.group] = join(s.group)
 			w.subjects = append(w.subjects, s)
 		}
 	}
@@ -128,7 +129,7 @@ func (w *world) state() string {
 	}
 	for name, group := range must(w.t, func() (kadm.ListedGroups, error) { return admin.ListGroups(ctx) }) {
 		if strings.HasPrefix(name, w.Name("")) {
-			note(name, group.ProtocolType, name == s.group && group.State == "Stable") // the other members send no heartbeats
+			note(name, group.ProtocolType, name == s.group && group.State == "Stable")
 		}
 	}
 	for name, txn := range must(w.t, func() (kadm.ListedTransactions, error) { return admin.ListTransactions(ctx, nil, nil) }) {
@@ -151,11 +152,14 @@ func (w *world) state() string {
 func (w *world) hear(conns map[int32]*conn) map[kmsg.Key][]byte {
 	heard := map[kmsg.Key][]byte{}
 	for _, s := range w.subjects {
+		if join := w.joins[s.group]; join != nil {
+			w.do(join) // its member may have timed out by now
+		}
 		for _, req := range s.probes(w.apis) {
+			if !onlyReads(req) || w.repeats(s, req) {
+				continue
+			}
 			for _, c := range conns {
-				if !onlyReads(req) {
-					break
-				}
 				_, raw, err := c.try(req)
 				if err != nil {
 					w.t.Fatalf("%s: %v", describe(req), err)
@@ -165,6 +169,11 @@ func (w *world) hear(conns map[int32]*conn) map[kmsg.Key][]byte {
 		}
 	}
 	return heard
+}
+
+// repeats reports whether the first subject has the same probe.
+func (w *world) repeats(s subject, req kmsg.Request) bool {
+	return s != w.subjects[0] && !bytes.Contains(req.AppendTo(nil), []byte(s.group))
 }
 
 // withoutEchoes blanks out the names that the request itself held.
@@ -252,6 +261,9 @@ func (w *world) probeAsOutsider(s subject, conns map[int32]*conn) {
 	rand.Read(twin.id[:])
 	twins, denied := twin.probes(w.apis), map[string]bool{}
 	for i, req := range s.probes(w.apis) {
+		if w.repeats(s, req) {
+			continue
+		}
 		key := kmsg.Key(req.Key())
 		for _, c := range conns {
 			resp, raw, err := c.try(req)
