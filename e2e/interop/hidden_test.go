@@ -78,6 +78,7 @@ func TestBasicGetsExactlyItsRowsAcrossAHundredThousandHiddenRecords(t *testing.T
 		java := start(t, consoleConsumer(t, m.basic, group, []string{m.topic}))
 		// What the consumer commits by itself is its position.
 		java.await("the position reaches the end", func() bool { return committed(r, admin, group, m.topic) == m.end })
+		java.await("every row is printed", func() bool { return len(lines(java.out.String())) >= len(m.visible) })
 		sameRows(t, parseRows(t, java.out.String()), m.visible)
 	})
 	t.Run("kcat", func(t *testing.T) {

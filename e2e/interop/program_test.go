@@ -69,12 +69,6 @@ func (p *program) await(what string, cond func() bool) {
 	})
 }
 
-// awaitLine waits for a whole line of output.
-func (p *program) awaitLine(line string) {
-	p.t.Helper()
-	p.await("the line "+line, func() bool { return strings.Contains("\n"+p.out.String(), "\n"+line+"\n") })
-}
-
 // finish closes the program's input, waits for it to succeed, and returns its output.
 func (p *program) finish() string {
 	p.t.Helper()
