@@ -277,8 +277,8 @@ func FuzzLoggedInRequest(f *testing.F) {
 		if err != nil {
 			c.Close()
 			delete(open, entitled)
-			if log := r.Log(); strings.Contains(log, "a bug in Weir") {
-				t.Fatal(log[strings.Index(log, "a bug in Weir"):])
+			if _, stack, found := strings.Cut(r.Log(), "a bug in Weir"); found {
+				t.Fatal("the gateway panicked", stack)
 			}
 		}
 	})

@@ -124,7 +124,7 @@ func (c *Conn) run() {
 func (c *Conn) hangUp(raw net.Conn) {
 	tcp, ok := raw.(*net.TCPConn)
 	if ok && c.stalled {
-		tcp.SetLinger(0) // an orderly close would queue behind all that the client does not read
+		_ = tcp.SetLinger(0) // an orderly close would queue behind all that the client does not read
 		tcp.Close()
 		return
 	}
