@@ -74,7 +74,7 @@ func (r *reader) stop() error {
 func (r *reader) alive() error {
 	select {
 	case <-r.ended:
-		return fmt.Errorf("the consumer has ended: %v", r.exit)
+		return errors.Join(errors.New("the consumer has ended"), r.exit)
 	default:
 		return nil
 	}
