@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/control/api"
@@ -36,12 +37,18 @@ func BenchmarkQuietUserBesideAFlood(b *testing.B) {
 	}
 	sample()
 	var alone, flooded []time.Duration
+	var flooding time.Duration
 	for b.Loop() {
 		alone = append(alone, sample()...)
+		start := time.Now()
 		stop := flood(b, flooder, produce(noisy, -1, strings.Repeat("x", 10_000)))
 		flooded = append(flooded, sample()...)
 		stop()
+		flooding += time.Since(start)
 	}
+	ends, err := kadm.NewClient(r.Direct()).ListEndOffsets(r.Context(), noisy)
+	check(b, err)
+	b.ReportMetric(float64(ends[noisy][0].Offset)/flooding.Seconds(), "flood-writes/s") // its quota, and the second's worth that it saves up between turns
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(p99(alone), "p99-alone-µs")
 	b.ReportMetric(p99(flooded), "p99-flooded-µs")

@@ -172,13 +172,16 @@ func TestBrokersMayJoinMoveAndLeave(t *testing.T) {
 	r := rig.Start(t, rig.Options{Brokers: cluster.ListenAddrs()})
 	notes := r.Stream("notes", api.Settings{})
 	alice := r.User("alice", "read,write stream:"+notes)
-	client := alice.Client(kgo.ConsumeTopics(notes))
+	client := alice.Client()
+	var written []string
 	pass := func(value string, leader int32, brokers ...int32) {
 		t.Helper()
 		check(t, cluster.MoveTopicPartition(notes, 0, leader))
 		r.Produce(client, notes, value)
-		if got, err := r.Poll(client, 1); err != nil || !slices.Equal(rig.Values(got), []string{value}) {
-			t.Fatalf("%s: read %q, %v", value, rig.Values(got), err)
+		written = append(written, value)
+		// A new reader each time: kfake rewinds one that asks about a leader's epoch in which nothing was written.
+		if got := rig.Values(alice.Read(notes, len(written))); !slices.Equal(got, written) {
+			t.Fatalf("%s: read %q", value, got)
 		}
 		if got := slices.Sorted(maps.Keys(advertised(t, alice.Endpoint()))); !slices.Equal(got, brokers) {
 			t.Errorf("%s: the brokers are %v", value, got)
