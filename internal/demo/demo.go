@@ -84,7 +84,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		if d.Dir, err = os.MkdirTemp("", "weir-demo-"); err != nil {
 			return err
 		}
-		defer os.RemoveAll(d.Dir)
+		defer func() { err = errors.Join(err, os.RemoveAll(d.Dir)) }()
 	}
 	if d.Dir, err = filepath.Abs(d.Dir); err != nil {
 		return err

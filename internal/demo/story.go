@@ -134,7 +134,7 @@ func (s *story) outsider(ctx context.Context) error {
 		return err
 	}
 	if _, err = s.read(ctx, gateway, 1); !errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return fmt.Errorf("outsider's read should be denied, and gave: %v", err)
+		return errors.Join(errors.New("outsider's read was not denied"), err)
 	}
 	s.say("5. outsider can log in, sees no topic, and cannot read: %s", kerr.TopicAuthorizationFailed.Message)
 	return nil
@@ -170,7 +170,7 @@ func (s *story) badWrites(ctx context.Context) error {
 			return err
 		}
 		if answer.ErrorCode != write.want.Code || answer.ErrorMessage == nil || !strings.Contains(*answer.ErrorMessage, write.because) {
-			return fmt.Errorf("%s: it should be refused with %s, and the answer was %v", write.what, write.want.Message, kerr.ErrorForCode(answer.ErrorCode))
+			return fmt.Errorf("%s: it should be refused with %s, and the answer had the code %d", write.what, write.want.Message, answer.ErrorCode)
 		}
 		reason, _, _ := strings.Cut(*answer.ErrorMessage, "\n")
 		s.say("   %s:\n     %s", write.what, reason)

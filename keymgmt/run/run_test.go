@@ -201,8 +201,8 @@ func rfc6962(leaves []digest, i int) (root digest, path []byte) {
 	}
 	left, leftPath := rfc6962(leaves[:k], i)
 	right, rightPath := rfc6962(leaves[k:], i-k)
-	if path = append(rightPath, left[:]...); i < k {
-		path = append(leftPath, right[:]...)
+	if path = slices.Concat(rightPath, left[:]); i < k {
+		path = slices.Concat(leftPath, right[:])
 	}
 	return sha256.Sum256(slices.Concat([]byte{1}, left[:], right[:])), path
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -102,7 +103,7 @@ func startUntilReady(cmd *exec.Cmd, ready any) error {
 	}
 	line, err := bufio.NewReader(out).ReadBytes('\n')
 	if err != nil {
-		return fmt.Errorf("%s did not start: %v", cmd.Args[1], cmd.Wait())
+		return fmt.Errorf("%s did not start: %w", cmd.Args[1], errors.Join(err, cmd.Wait()))
 	}
 	return json.Unmarshal(line, ready)
 }
