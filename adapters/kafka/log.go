@@ -13,6 +13,9 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+// ErrTopicReplaced reports that a log's topic is no longer the one that was opened.
+var ErrTopicReplaced = errors.New("the topic was deleted and made again\nhint: restore it from a backup, and restart Weir")
+
 // Log opens partition 0 of a topic as one of Weir's own logs, and creates the
 // topic if there is none. A compacted log keeps at least the last entry for each
 // key; any other keeps every entry for good.
@@ -100,7 +103,7 @@ type topicLog struct {
 func (l *topicLog) atLeader(ctx context.Context, try func(leader) error) error {
 	return l.cluster.atLeader(ctx, l.topic, 0, func(at leader) error {
 		if at.topicID != l.id {
-			return finalError{errors.New("the topic was deleted and made again\nhint: restore it from a backup, and restart Weir")}
+			return finalError{ErrTopicReplaced}
 		}
 		return try(at)
 	})

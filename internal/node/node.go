@@ -208,6 +208,7 @@ func (n *Node) serveKafka(ctx context.Context) error {
 	if err := n.takeLease(ctx); err != nil {
 		return err
 	}
+	n.warnOfFewCopies(ctx)
 	if err := n.openService(ctx); err != nil {
 		return err
 	}
@@ -245,7 +246,7 @@ func (n *Node) takeLease(ctx context.Context) error {
 		return err
 	}
 	n.lease, err = journal.Acquire(ctx, journal.LeaseConfig{
-		Log: leases, Keys: n.keys, Journal: n.journal, Replica: name, TTL: n.config.Lease, Settled: n.gateway.Settled, Events: n.emit,
+		Log: leaseLog{leases, n.fail}, Keys: n.keys, Journal: n.journal, Replica: name, TTL: n.config.Lease, Settled: n.gateway.Settled, Events: n.emit,
 	})
 	if err == nil {
 		n.run(n.lease.Keep)
