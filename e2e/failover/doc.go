@@ -1,0 +1,2 @@
+// Package failover kills replicas and brokers under transactional load.
+package failover
