@@ -202,6 +202,29 @@ func TestBrokersMayJoinMoveAndLeave(t *testing.T) {
 	pass("left", 1, 1, 7)
 }
 
+func TestBrokerThatIsDownOnlyMakesAClientTryAgain(t *testing.T) {
+	var listeners []net.Listener
+	cluster := fake(t, kfake.NumBrokers(2), kfake.ListenFn(func(network, address string) (net.Listener, error) {
+		l, err := net.Listen(network, address)
+		listeners = append(listeners, l)
+		return l, err
+	}))
+	r := rig.Start(t, rig.Options{Brokers: cluster.ListenAddrs()})
+	notes := r.Stream("notes", api.Settings{})
+	alice := r.User("alice", "write stream:"+notes)
+	r.Must(cluster.MoveTopicPartition(notes, 0, 1))
+	listeners[1].Close()
+
+	produced := make(chan error, 1)
+	quickly := kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond })
+	alice.Client(quickly).Produce(r.Context(), &kgo.Record{Topic: notes}, func(_ *kgo.Record, err error) { produced <- err })
+	weirtest.Eventually(t, "the client to meet the broker that is down", func() bool {
+		return len(produced) > 0 || strings.Count(r.Log(), "cannot reach") >= 10
+	})
+	r.Must(cluster.MoveTopicPartition(notes, 0, 0))
+	r.Must(<-produced)
+}
+
 func TestGatewayReachesBrokersOverTLSAndSASL(t *testing.T) {
 	t.Parallel()
 	authority := rig.Start(t)

@@ -41,11 +41,16 @@ func producing(signed bool) func(*site, []string) func() {
 
 func fetching(user string) func(*site, []string) func() {
 	return func(s *site, values []string) func() {
-		batch, _ := s.sign(values...)
-		a := must(s.admit("exchange", batch))
-		r := Read{Caller: as(user), Stream: s.state.Streams["quotes"], Batches: slices.Clone(a.Batch), Limit: math.MaxInt}
-		a.Settle(Stored, 0)
+		var stored [2][]byte // in turn, so that each needs its subkey derived
+		for i := range stored {
+			batch, _ := s.sign(values...)
+			a := must(s.admit("exchange", batch))
+			stored[i] = slices.Clone(a.Batch)
+			a.Settle(Stored, 0)
+		}
+		r := Read{Caller: as(user), Stream: s.state.Streams["quotes"], Limit: math.MaxInt}
 		return func() {
+			r.Batches, stored[0], stored[1] = stored[0], stored[1], stored[0]
 			released := must(s.Release(s.t.Context(), r))
 			if b, _, _ := wire.CutBatch(released.Batches); int(b.Count) != len(values) {
 				panic("records are missing")

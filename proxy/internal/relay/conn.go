@@ -42,6 +42,8 @@ type Conn struct {
 	loginBy    time.Time
 	mutedUntil time.Time
 	stalled    bool // the client has stopped reading
+	owed       bool // a sound request has needed the broker
+	answered   bool // and one such has been answered
 
 	// ctx ends when the connection is cut off, and reading when it should take no new request.
 	ctx, reading context.Context
@@ -123,8 +125,11 @@ func (c *Conn) run() {
 // hangUp closes the client's socket, of which raw is the part beneath TLS.
 func (c *Conn) hangUp(raw net.Conn) {
 	tcp, ok := raw.(*net.TCPConn)
-	if ok && c.stalled {
-		_ = tcp.SetLinger(0) // an orderly close would queue behind all that the client does not read
+	// An orderly close would queue behind all that a stalled client does not read. And franz-go
+	// takes one before its first answer for a mistake in its settings, and gives up, where a broker
+	// that is down should only make it try again.
+	if ok && (c.stalled || !c.answered && (c.owed || c.server.draining.Err() != nil)) {
+		_ = tcp.SetLinger(0) // a failure means that the client has gone
 		tcp.Close()
 		return
 	}
@@ -212,6 +217,7 @@ func (c *Conn) permit(r *Request, size int) error {
 }
 
 func (c *Conn) serve(r *Request) error {
+	c.owed = true
 	if c.handler == nil {
 		c.handler = c.server.cfg.Service.Open(c)
 	}
@@ -250,6 +256,7 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 		}
 	}
 	frame := wire.AppendResponse(wire.Borrow(r.size), r.CorrelationID, resp)
+	c.answered = c.answered || ownAPI(int16(r.Key)) < 0
 	r.keepOnly(frame) // a slow client then holds one copy, not three
 	return c.write(frame)
 }

@@ -54,6 +54,7 @@ func (c *Conn) apiVersions(r *Request, req *kmsg.ApiVersionsRequest) error {
 	if c.link != nil {
 		upstream = c.link.versions
 	} else if err := c.patiently(ask); err != nil {
+		c.owed = true
 		return err
 	}
 	resp := *upstream
