@@ -109,34 +109,77 @@ func TestTwoReplicasThatChangeTheCatalogAtOnceLoseNeitherChange(t *testing.T) {
 	}
 }
 
-func TestReplicaThatCannotRenewItsLeaseStopsServingAndResumes(t *testing.T) {
-	t.Parallel()
+// withShortLease starts a rig whose broker can be made to refuse writes to single topics of
+// Weir's, while it would still take a client's records.
+func withShortLease(t *testing.T) (r *rig.Rig, refuse func(topic string) *atomic.Bool) {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(broker.Close)
-	r := rig.Start(t, rig.Options{Brokers: broker.ListenAddrs(), Configure: func(c *node.Config) { c.Lease = time.Second }})
+	r = rig.Start(t, rig.Options{Brokers: broker.ListenAddrs(), Configure: func(c *node.Config) { c.Lease = 3 * time.Second }})
+	var refusing sync.Map // by topic id
+	broker.ControlKey(kmsg.Produce.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		resp, refused := req.ResponseKind().(*kmsg.ProduceResponse), false
+		for _, topic := range req.(*kmsg.ProduceRequest).Topics {
+			on, ok := refusing.Load(topic.TopicID)
+			refused = refused || ok && on.(*atomic.Bool).Load()
+			resp.Topics = append(resp.Topics, kmsg.ProduceResponseTopic{
+				TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.NotEnoughReplicas.Code}},
+			})
+		}
+		return resp, nil, refused
+	})
+	return r, func(topic string) *atomic.Bool {
+		_, id := r.Leader(r.InternalTopic(topic), 0)
+		on := new(atomic.Bool)
+		refusing.Store(id, on)
+		return on
+	}
+}
+
+func TestWriteThatOutwaitsTheLeaseIsNotForwarded(t *testing.T) {
+	t.Parallel()
+	r, refuse := withShortLease(t)
+	notes := r.Stream("notes", api.Settings{})
+	alice := r.User("alice", "read,write stream:"+notes)
+	leader, id := r.Leader(notes, 0)
+	keys, leases := refuse("keys"), refuse("leases")
+
+	// The first write waits for its key, and the lease runs out meanwhile.
+	keys.Store(true)
+	write := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: notes, TopicID: id, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: rig.Batch(rig.Records("late"))}},
+	}}}
+	ended, broker, ctx := make(chan error, 1), alice.Client().Broker(leader), r.Context()
+	go func() {
+		_, err := write.RequestWith(ctx, broker)
+		ended <- err
+	}()
+	r.AwaitLog("login", "alice")
+	leases.Store(true)
+	r.AwaitLog("serves nothing until it has its lease again")
+	keys.Store(false)
+	if err := <-ended; err == nil {
+		t.Error("it was answered")
+	}
+	leases.Store(false)
+	r.Produce(alice.Client(), notes, "in time")
+	if got := rig.Values(alice.Read(notes, 1)); fmt.Sprint(got) != "[in time]" {
+		t.Errorf("read %q", got)
+	}
+}
+
+func TestReplicaThatCannotRenewItsLeaseStopsServingAndResumes(t *testing.T) {
+	t.Parallel()
+	r, refuse := withShortLease(t)
 	notes := r.Stream("notes", api.Settings{})
 	alice := r.User("alice", "read,write stream:"+notes)
 	c := alice.Client()
 	r.Produce(c, notes, "before")
 
-	// Only the leases' topic fails, so the broker would still take a client's records.
-	var failing atomic.Bool
-	_, leases := r.Leader(r.InternalTopic("leases"), 0)
-	broker.ControlKey(kmsg.Produce.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
-		broker.KeepControl()
-		topic := req.(*kmsg.ProduceRequest).Topics[0]
-		if !failing.Load() || topic.TopicID != leases && topic.Topic != r.InternalTopic("leases") {
-			return nil, nil, false
-		}
-		resp := req.ResponseKind().(*kmsg.ProduceResponse)
-		resp.Topics = []kmsg.ProduceResponseTopic{{
-			Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.NotEnoughReplicas.Code}},
-		}}
-		return resp, nil, true
-	})
+	failing := refuse("leases")
 	serves := func() bool {
 		_, err := kmsg.NewPtrMetadataRequest().RequestWith(r.Context(), c.SeedBrokers()[0])
 		return err == nil
@@ -159,7 +202,7 @@ func TestReplicaThatCannotRenewItsLeaseStopsServingAndResumes(t *testing.T) {
 
 func TestReplicaWarnsOfFewCopiesAndEndsWhenItsLeasesAreDeleted(t *testing.T) {
 	t.Parallel()
-	r := rig.Start(t, rig.Options{Configure: func(c *node.Config) { c.Lease = time.Second }})
+	r := rig.Start(t, rig.Options{Configure: func(c *node.Config) { c.Lease = 3 * time.Second }})
 	if r.OnKafka() {
 		t.Skip("it needs a topic to be deleted and made again at once")
 	}

@@ -166,7 +166,7 @@ func offerEverything(t testing.TB, cluster *kfake.Cluster, more int16) {
 	})
 }
 
-func TestP2NewerClientAndBrokerNegotiateDownToWhatWeirKnows(t *testing.T) {
+func TestNewerClientAndBrokerNegotiateDownToWhatWeirKnows(t *testing.T) {
 	t.Parallel()
 	cluster := fake(t, kfake.NumBrokers(1))
 	offerEverything(t, cluster, 5)
@@ -184,7 +184,7 @@ func TestP2NewerClientAndBrokerNegotiateDownToWhatWeirKnows(t *testing.T) {
 	}
 }
 
-func TestP3UnknownApiVersionsVersionIsAnsweredInVersion0(t *testing.T) {
+func TestUnknownApiVersionsVersionIsAnsweredInVersion0(t *testing.T) {
 	t.Parallel()
 	c := stranger(t, rig.Start(t).Admin.Endpoint())
 	check(t, c.write(header(kmsg.ApiVersions, 99, []byte("a body of the future")...)))

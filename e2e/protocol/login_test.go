@@ -221,7 +221,7 @@ func wantSequence(t *testing.T, r *rig.Rig, u *rig.User, topic string, n int) {
 	}
 }
 
-func TestP9ExpiredLoginClosesBetweenRequestsAndLosesNothing(t *testing.T) {
+func TestExpiredLoginClosesBetweenRequestsAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	notes := r.Stream("notes", api.Settings{})
@@ -241,7 +241,7 @@ func TestP9ExpiredLoginClosesBetweenRequestsAndLosesNothing(t *testing.T) {
 	wantSequence(t, r, alice, notes, n+1)
 }
 
-func TestP11ShutdownReleasesConnectionsHalfwayThroughLogin(t *testing.T) {
+func TestShutdownReleasesConnectionsHalfwayThroughLogin(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, configured(func(c *node.Config) { c.Gateway.Drain, c.Limits.Stall = time.Hour, time.Hour }))
 	e := r.Admin.Endpoint()

@@ -13,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
+	"github.com/weirproxy/weir/internal/wire"
 )
 
 // quotas is a policy that gives each quota to the users whose names begin with its key.
@@ -43,6 +44,8 @@ func TestRatesAreSignalledAndEnforcedOnAClientThatIgnoresThem(t *testing.T) {
 	}
 	big, small := produce(notes, -1, strings.Repeat("x", 200_000)), produce(notes, -1, "x")
 	r.Produce(r.User("free", "write stream:"+notes).Client(), notes, strings.Repeat("x", 200_000))
+	compressed := produce(notes, -1)
+	compressed.Topics[0].Partitions[0].Records = wire.AppendProduced(nil, wire.NoProducer, wire.Gzip, rig.Records(strings.Repeat("x", 2_000_000)))
 	first := fetch(notes, 0)
 	first.MaxBytes = 1
 
@@ -53,6 +56,7 @@ func TestRatesAreSignalledAndEnforcedOnAClientThatIgnoresThem(t *testing.T) {
 	}{
 		"requests":               {overspend: []kmsg.Request{ping(), ping(), ping(), ping()}, next: ping(), by: at("chatty")},
 		"bytes written":          {overspend: []kmsg.Request{big}, next: small, by: at("writer")},
+		"bytes decompressed":     {overspend: []kmsg.Request{compressed}, next: small, by: at("writer-2")},
 		"bytes read":             {overspend: []kmsg.Request{first}, next: first, by: at("reader")},
 		"a new member of a pool": {overspend: []kmsg.Request{big}, next: small, by: at("pooled-1"), nextBy: at("pooled-2")},
 	} {

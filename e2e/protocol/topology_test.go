@@ -261,7 +261,7 @@ func (p *prefixed) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-func TestP10ProxyHeaderAndTLSHelloMayArriveInAnySegments(t *testing.T) {
+func TestProxyHeaderAndTLSHelloMayArriveInAnySegments(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, configured(func(c *node.Config) {
 		check(t, yaml.Unmarshal([]byte("[127.0.0.0/8]"), &c.Gateway.ProxyProtocolFrom))
@@ -311,12 +311,12 @@ func TestSIGTERMWithWritesInFlightStoresEachAcknowledgedRecordOnce(t *testing.T)
 	wantSequence(t, r, alice, notes, n)
 }
 
-func TestP6WritesWithoutAcksAreAllStoredAndNeverAnswered(t *testing.T) {
+func TestWritesWithoutAcksAreAllStoredAndNeverAnswered(t *testing.T) {
 	t.Parallel()
 	testWritesWithoutAcks(t, 2000)
 }
 
-func TestP6HundredThousandWritesWithoutAcks(t *testing.T) {
+func TestHundredThousandWritesWithoutAcks(t *testing.T) {
 	weirtest.Slow(t)
 	testWritesWithoutAcks(t, 100_000)
 }

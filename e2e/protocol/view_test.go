@@ -316,7 +316,7 @@ func (w *world) holdsAddress(key kmsg.Key, raw []byte) bool {
 	})
 }
 
-func TestR1OneWriteRightAllowsAnIdempotentProducer(t *testing.T) {
+func TestOneWriteRightAllowsAnIdempotentProducer(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	notes := r.Stream("notes", api.Settings{})
