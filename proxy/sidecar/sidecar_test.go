@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
 )
@@ -21,6 +22,23 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+// start returns the address of a sidecar.
+func start(t *testing.T, gateway *kfake.Cluster) string {
+	s := must(New(Config{
+		Gateway: wire.Endpoint{Seeds: gateway.ListenAddrs()}, Listen: Listen{Address: "127.0.0.1:0"},
+		Source: "exchange", Key: must(run.LoadKey(must(run.GenerateKey(run.Ed25519)), "")),
+	}))
+	t.Cleanup(s.Close)
+	return must(s.Listen(t.Context())).String()
+}
+
+func produceFrame(acks int16) []byte {
+	batch := wire.AppendProduced(nil, wire.NoProducer, wire.Gzip, []record.Record{{Timestamp: 1, Value: []byte("v")}})
+	return wire.AppendRequest(nil, 1, nil, &kmsg.ProduceRequest{Version: 8, Acks: acks, Topics: []kmsg.ProduceRequestTopic{
+		{Topic: "quotes", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
+	}})
 }
 
 // numbering describes the run on a request's first record.
@@ -51,17 +69,7 @@ func TestABatchIsARetryUntilItsProducerHasBeenAcknowledged(t *testing.T) {
 		resp.Topics = []kmsg.ProduceResponseTopic{{Topic: "quotes", Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: code}}}}
 		return resp, nil, true
 	})
-	s := must(New(Config{
-		Gateway: wire.Endpoint{Seeds: gateway.ListenAddrs()}, Listen: Listen{Address: "127.0.0.1:0"},
-		Source: "exchange", Key: must(run.LoadKey(must(run.GenerateKey(run.Ed25519)), "")),
-	}))
-	defer s.Close()
-	address := must(s.Listen(t.Context())).String()
-
-	batch := wire.AppendProduced(nil, wire.NoProducer, wire.Gzip, []record.Record{{Timestamp: 1, Value: []byte("v")}})
-	produce := wire.AppendRequest(nil, 1, nil, &kmsg.ProduceRequest{Version: 8, Acks: -1, Topics: []kmsg.ProduceRequestTopic{
-		{Topic: "quotes", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
-	}})
+	address, produce := start(t, gateway), produceFrame(-1)
 	metadata := wire.AppendRequest(nil, 2, nil, &kmsg.MetadataRequest{Version: 4})
 	for _, step := range []struct {
 		sends  []byte
@@ -88,4 +96,14 @@ func TestABatchIsARetryUntilItsProducerHasBeenAcknowledged(t *testing.T) {
 		_, _ = io.Copy(io.Discard, conn) // until the sidecar has hung up too
 		conn.Close()
 	}
+}
+
+func TestAProducerThatWantsNoAnswersMayLeaveAtOnce(t *testing.T) {
+	gateway := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "quotes")))
+	defer gateway.Close()
+	const writes = 500
+	conn := must(net.Dial("tcp", start(t, gateway)))
+	must(conn.Write(slices.Repeat(produceFrame(0), writes)))
+	conn.Close()
+	weirtest.Eventually(t, "every write to be stored", func() bool { return gateway.PartitionInfo("quotes", 0).HighWatermark == writes })
 }

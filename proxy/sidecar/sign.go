@@ -29,8 +29,6 @@ func (service) Versions(key kmsg.Key) (oldest, newest int16, ok bool) {
 }
 
 func (s service) Open(c *relay.Conn) relay.Handler {
-	// A client that leaves may retry at once, and its records must be known as retries by then.
-	c.Abandon = true
 	return &handler{signer: s.signer, conn: c}
 }
 
@@ -53,6 +51,9 @@ type partition struct {
 
 func (h *handler) Produce(_ context.Context, r *relay.Request) (*relay.Flight, error) {
 	req := r.Body.(*kmsg.ProduceRequest)
+	// A client that leaves may retry at once, and its records must be known as retries by then.
+	// One that wants no answers leaves as soon as it has written, and all of that must go on.
+	h.conn.Abandon = req.Acks != 0
 	forward := *req
 	forward.Topics = nil
 	attempts := map[partition]*run.Attempt{}
