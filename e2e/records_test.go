@@ -56,3 +56,24 @@ func TestAGatewayThatIsAProcessKeepsItsAddressesAndItsRecords(t *testing.T) {
 		t.Errorf("read %q", got)
 	}
 }
+
+func TestWeirProduceTakesTheLargestRecordsAndTheSmallest(t *testing.T) {
+	r := rig.Start(t)
+	// Each record of a compacted stream carries its own proof, so small ones grow the most.
+	table := r.Stream("table", api.Settings{Signatures: api.Required, Compacted: new(true)})
+	exchange := r.User("exchange", "read,write stream:"+table)
+	var lines []string
+	for i := range 20_000 {
+		lines = append(lines, fmt.Sprintf(`{"k":%d}`, i))
+	}
+	lines = append(lines, fmt.Sprintf(`{"k":-1,"v":%q}`, strings.Repeat("x", 900<<10)))
+
+	produce := exchange.Weir("produce", table, "--key", "k")
+	produce.Stdin = strings.NewReader(strings.Join(lines, "\n"))
+	if out, err := produce.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if got := rig.Values(exchange.Read(table, len(lines))); !slices.Equal(got, lines) {
+		t.Errorf("read %d records of %d, or other ones", len(got), len(lines))
+	}
+}

@@ -24,13 +24,14 @@ import (
 )
 
 const (
-	maxBatchBytes  = 256 << 10 // before compression
+	maxBatchBytes  = 976 << 10 // before compression; within a broker's default limit
 	maxHeaderBytes = 4 << 10   // so that any row fits a batch, headers and all
 
 	// A round is the records that are sent together, and settled before any more
-	// are. So nothing is stored after a refusal, and the count is exact.
-	roundBytes   = 4 << 20
-	roundRecords = 20_000
+	// are. So nothing is stored after a refusal, and the count is exact. Rounds also
+	// keep batches well within a topic's limit, which applies once they are sealed.
+	roundBytes   = 256 << 10
+	roundRecords = 4000
 	roundWait    = 50 * time.Millisecond // how long a round has to fill
 )
 

@@ -18,7 +18,7 @@ import (
 )
 
 // MaxBytes limits a line, and a row's key and value together.
-const MaxBytes = 250 << 10
+const MaxBytes = 960 << 10
 
 const (
 	headBytes  = 1 << 20                // of the input, from which its layout is learned
