@@ -89,8 +89,8 @@ func Open(ctx context.Context, c Config) (*Ring, error) {
 	}
 	if len(r.keys) == 0 && r.foreign > 0 {
 		return nil, fmt.Errorf("this is the wrong keystore for the cluster: it signed none of the %d key headers there\n"+
-			"hint: use the keystore that the cluster's first gateway was set up with; to start afresh, and lose all sealed data, delete the topics that begin with %s",
-			r.foreign, record.InternalPrefix)
+			"hint: use the keystore that the cluster's first gateway was set up with, or give a second installation its own upstream.topic_prefix",
+			r.foreign)
 	}
 	return r, nil
 }
