@@ -212,6 +212,9 @@ func TestBrokerThatIsDownOnlyMakesAClientTryAgain(t *testing.T) {
 	r := rig.Start(t, rig.Options{Brokers: cluster.ListenAddrs()})
 	notes := r.Stream("notes", api.Settings{})
 	alice := r.User("alice", "write stream:"+notes)
+	for _, own := range r.Config.Topics() {
+		r.Must(cluster.MoveTopicPartition(own, 0, 0))
+	}
 	r.Must(cluster.MoveTopicPartition(notes, 0, 1))
 	listeners[1].Close()
 
