@@ -20,7 +20,7 @@ import (
 // What Init writes.
 const (
 	configFile     = "weir.yaml"
-	keystoreFile   = "keystore.json"
+	keystoreFile   = "keystore.pem"
 	firstAdminFile = "admin.credentials.json"
 	profileFile    = "admin.yaml"
 	policyDir      = "policy"
