@@ -8,7 +8,7 @@ import "github.com/weirproxy/weir/internal/record"
 func (s *Stream) Waives(right record.Right) bool {
 	switch right {
 	case record.Discover, record.Read, record.Insert, record.Update, record.Delete:
-		return s.Observe && !s.Protected() && !s.WasProtected
+		return s.Observe && !s.EverProtected()
 	}
 	return false
 }

@@ -80,6 +80,9 @@ func (p Period) Open() bool { return len(p.To) == 0 }
 // payload if the stream is sealed, and otherwise one that vouches for it.
 func (s *Stream) Protected() bool { return s.Seal != SealNone || s.RequireSignatures }
 
+// EverProtected reports whether the log may hold an envelope, old or new.
+func (s *Stream) EverProtected() bool { return s.WasProtected || s.Protected() }
+
 // Switching reports whether protection is on but the offsets from which it holds
 // are not yet fixed. Until they are, planted plaintext cannot be told from old.
 func (s *Stream) Switching() bool {

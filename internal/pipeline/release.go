@@ -118,7 +118,7 @@ type releaser struct {
 
 func (r *releaser) release(ctx context.Context) error {
 	// A stream that never had envelopes, read whole, keeps its batches byte for byte.
-	verbatim := r.view == nil && !r.Stream.WasProtected && !r.Stream.Protected()
+	verbatim := r.view == nil && !r.Stream.EverProtected()
 	for rest := r.Batches; len(rest) > 0; {
 		batch, after, err := wire.CutBatch(rest)
 		switch {
@@ -249,7 +249,7 @@ func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, store
 // open leaves the record, with no header of Weir's, on the bench. It says whether the
 // reader is to be told where the record came from.
 func (r *releaser) open(ctx context.Context, stored *record.Record, note *seal.Note) (marked bool, err error) {
-	enveloped := r.Stream.WasProtected || r.Stream.Protected()
+	enveloped := r.Stream.EverProtected()
 	var envelope seal.Envelope
 	if enveloped && envelope.Find(stored) {
 		key, err := r.keys.find(ctx, envelope.Key)

@@ -139,7 +139,7 @@ func (r *read) round() (again bool, err error) {
 func (r *read) ask() (*kmsg.FetchRequest, map[partitionRef]*cursor) {
 	ask, asked := kmsg.NewPtrFetchRequest(), make(map[partitionRef]*cursor, len(r.cursors))
 	ask.Version, ask.IsolationLevel, ask.Rack = r.req.Version, r.req.IsolationLevel, r.req.Rack
-	ask.ReplicaID, ask.SessionEpoch = -1, -1
+	ask.ReplicaID, ask.SessionEpoch = consumerID, noSession
 	ask.MaxBytes, ask.MinBytes = int32(r.room), min(r.req.MinBytes, int32(r.room))
 	ask.MaxWaitMillis = int32(max((time.Until(r.deadline) + time.Millisecond - 1).Milliseconds(), 0))
 	for i := range r.cursors {
