@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/policies/internal/bundle"
 	"github.com/weirproxy/weir/policies/internal/query"
@@ -28,6 +29,10 @@ type Config struct {
 	Dir string
 	// Catalog returns the current catalog. It is called for every question.
 	Catalog func() *catalog.State
+	// Schemas finds the codecs of streams. Nil knows only those that need no registry.
+	Schemas *schema.Resolver
+	// Secret keys the hash mask.
+	Secret []byte
 	// Events, if it is set, hears of reloads and of rules that fail. Denials are the caller's to report.
 	Events record.Sink
 	// Now is the time that rules see. It defaults to time.Now.
@@ -95,3 +100,6 @@ func WriteStarter(dir string) error {
 	}
 	return nil
 }
+
+// Bundle names the rules that are active.
+func (e *Engine) Bundle() string { return "" } // SCAFFOLD

@@ -13,7 +13,6 @@ import (
 func init() {
 	register(grantCommand)
 	register(revokeCommand)
-	register(policyCommand)
 }
 
 func grantCommand(a *app) *cobra.Command {
@@ -74,19 +73,6 @@ func grantImport(a *app) *cobra.Command {
 		return plan, err
 	})
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "only say what would be imported")
-	return cmd
-}
-
-func policyCommand(a *app) *cobra.Command {
-	var apply bool
-	suggest := a.control("suggest", "Turn what observing noted into grants", func(ctx context.Context, c *api.Client, _ []string, r *report) (any, error) {
-		plan, err := c.Suggest(ctx, apply)
-		r.plan(plan)
-		return plan, err
-	})
-	suggest.Flags().BoolVar(&apply, "apply", false, "make the grants")
-	cmd := &cobra.Command{Use: "policy", Short: "Work out who needs which rights"}
-	cmd.AddCommand(suggest)
 	return cmd
 }
 

@@ -82,6 +82,13 @@ func misusef(format string, args ...any) error { return misuse{fmt.Errorf(format
 
 var commands []func(*app) *cobra.Command
 
+var subcommands = map[string][]func(*app) *cobra.Command{}
+
+// registerUnder adds a command to a top-level one of another file's. Call it from init.
+func registerUnder(parent string, command func(*app) *cobra.Command) {
+	subcommands[parent] = append(subcommands[parent], command)
+}
+
 // register adds a top-level command. Call it from init.
 func register(command func(*app) *cobra.Command) { commands = append(commands, command) }
 
@@ -121,7 +128,11 @@ func rootCommand(a *app) *cobra.Command {
 	root.PersistentFlags().StringVar(&a.profilePath, "profile", "", "the `file` that names the gateway and your login (default $WEIR_PROFILE)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")
 	for _, command := range commands {
-		root.AddCommand(command(a))
+		parent := command(a)
+		for _, subcommand := range subcommands[parent.Name()] {
+			parent.AddCommand(subcommand(a))
+		}
+		root.AddCommand(parent)
 	}
 	root.SetHelpCommand(helpCommand())
 	root.InitDefaultCompletionCmd()

@@ -63,6 +63,8 @@ func streamAlter(a *app) *cobra.Command {
 }
 
 func settingsFlags(cmd *cobra.Command, s *api.Settings) {
+	payloadFlags(cmd, &s.PayloadSettings)
+	advertisementFlags(cmd, &s.AdvertisementSettings)
 	flags := cmd.Flags()
 	flags.Int32Var(&s.Partitions, "partitions", 0, "the `number` of partitions, which can only grow")
 	flags.StringVar(&s.Seal, "seal", "", "how new records are stored: `record|none`")
@@ -179,6 +181,8 @@ func (r *report) stream(s api.StreamDetail) {
 	r.field("compacted", yesNo(s.Compacted))
 	r.field("partitions", strconv.Itoa(s.Partitions))
 	r.field("replication", strconv.Itoa(s.Replication))
+	r.payload(s.PayloadSettings)
+	r.advertised(s.Advertised)
 	var periods, config, grants []string
 	for _, p := range s.Unprotected {
 		from, to := "the start", "onwards"

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/weirproxy/weir/internal/control/api"
-	signing "github.com/weirproxy/weir/keymgmt/run"
 )
 
 const maxPasswordInput = 4096 // more than the gateway takes, so that it says what the limit is
@@ -24,7 +23,7 @@ func init() { register(userCommand) }
 
 func userCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "user", Short: "Manage users, their passwords and their source keys"}
-	cmd.AddCommand(userCreate(a), userList(a), userShow(a), userAlter(a), userPassword(a), userEnrol(a), userDrop(a))
+	cmd.AddCommand(userCreate(a), userList(a), userShow(a), userAlter(a), userPassword(a), userDrop(a))
 	return cmd
 }
 
@@ -155,27 +154,6 @@ func userAlter(a *app) *cobra.Command {
 	flags.StringArrayVar(&req.RemoveRelays, "remove-relay", nil, "stop this `user` submitting them")
 	flags.StringArrayVar(&req.RemoveKeys, "remove-key", nil, "withdraw the source key with this `fingerprint`")
 	cmd.MarkFlagsOneRequired("add-role", "remove-role", "default-roles", "add-relay", "remove-relay", "remove-key")
-	return cmd
-}
-
-func userEnrol(a *app) *cobra.Command {
-	var path string
-	cmd := a.control("enrol NAME --public-key FILE", "Enrol a key with which the user signs as a source", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
-		pem, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the public key: %w", err)
-		}
-		key, err := signing.ParsePublicKey(pem)
-		if err != nil {
-			return nil, fmt.Errorf("cannot enrol %s: %w", path, err)
-		}
-		user, err := c.Enrol(ctx, args[0], api.PublicKey(key))
-		r.user(user)
-		return user, err
-	})
-	cmd.Aliases = []string{"enroll"}
-	cmd.Flags().StringVar(&path, "public-key", "", "the `file` that holds the public key, in PEM")
-	cmd.MarkFlagsOneRequired("public-key")
 	return cmd
 }
 

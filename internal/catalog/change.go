@@ -11,14 +11,16 @@ import (
 
 // A Change is one edit. Exactly one of its fields is set.
 type Change struct {
-	PutUser    *User   `json:"put_user,omitempty"`
-	DropUser   string  `json:"drop_user,omitempty"`
-	PutRole    *Role   `json:"put_role,omitempty"`
-	DropRole   string  `json:"drop_role,omitempty"`
-	PutStream  *Stream `json:"put_stream,omitempty"`
-	DropStream string  `json:"drop_stream,omitempty"`
-	Grant      *Grant  `json:"grant,omitempty"`
-	Revoke     *Grant  `json:"revoke,omitempty"`
+	PutUser    *User     `json:"put_user,omitempty"`
+	DropUser   string    `json:"drop_user,omitempty"`
+	PutRole    *Role     `json:"put_role,omitempty"`
+	DropRole   string    `json:"drop_role,omitempty"`
+	PutStream  *Stream   `json:"put_stream,omitempty"`
+	DropStream string    `json:"drop_stream,omitempty"`
+	Grant      *Grant    `json:"grant,omitempty"`
+	Revoke     *Grant    `json:"revoke,omitempty"`
+	PutToken   *Token    `json:"put_token,omitempty"`
+	DropToken  record.ID `json:"drop_token,omitzero"`
 }
 
 // Apply returns the next revision: s with all of the changes made.
@@ -51,6 +53,7 @@ func (s *State) clone() *State {
 		Roles:     maps.Clone(s.Roles),
 		Streams:   maps.Clone(s.Streams),
 		Grants:    maps.Clone(s.Grants),
+		Tokens:    maps.Clone(s.Tokens),
 		byTopicID: maps.Clone(s.byTopicID),
 	}
 }
@@ -79,6 +82,10 @@ func (s *State) apply(c Change) error {
 		}
 	case c.Revoke != nil:
 		s.removeGrants(c.Revoke.To, c.Revoke.Same)
+	case c.PutToken != nil:
+		s.Tokens[c.PutToken.ID] = c.PutToken
+	case c.DropToken != record.ID{}:
+		delete(s.Tokens, c.DropToken)
 	default:
 		return errors.New("a change of a kind that this release does not know; upgrade Weir")
 	}

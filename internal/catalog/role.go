@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -42,4 +43,22 @@ func (s *State) hasAdmin() bool {
 		}
 	}
 	return false
+}
+
+// A Role holds grants, and those of the roles that it inherits.
+type Role struct {
+	Name     string   `json:"name"`
+	Inherits []string `json:"inherits,omitempty"`
+}
+
+func (s *State) checkRole(r *Role) error {
+	if err := CheckName(record.Role.Named(r.Name)); err != nil {
+		return err
+	}
+	for _, junior := range r.Inherits {
+		if junior == r.Name || slices.Contains(s.Reach(junior), r.Name) {
+			return fmt.Errorf("%q cannot inherit %q: it would inherit from itself", r.Name, junior)
+		}
+	}
+	return s.checkList(record.Role, r.Inherits)
 }

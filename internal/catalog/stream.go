@@ -47,6 +47,11 @@ type Stream struct {
 	// Observe lets through, and reports, the reads and writes that policy would deny.
 	Observe bool `json:"observe,omitempty"`
 
+	Payload       Payload        `json:"payload,omitzero"`
+	Advertisement *Advertisement `json:"advertisement,omitempty"`
+	// View, if it is set, says that the topic stays empty, and that readers get part of another stream.
+	View *View `json:"view,omitempty"`
+
 	// Unprotected lists, oldest first, the stretches of the log in which a record
 	// without an envelope is legitimate. Anywhere else it was planted.
 	Unprotected []Period `json:"unprotected,omitempty"`
@@ -63,7 +68,7 @@ type Period struct {
 }
 
 func (s *Stream) understood() bool {
-	return (s.Seal == SealNone || s.Seal == SealRecord) && (s.OnInvalid == Halt || s.OnInvalid == Skip)
+	return (s.Seal == SealNone || s.Seal == SealRecord) && (s.OnInvalid == Halt || s.OnInvalid == Skip) && s.Payload.understood()
 }
 
 // Equal compares streams as they are stored.

@@ -54,7 +54,7 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 		return nil, err
 	}
 	old := state.Streams[name]
-	next, err := altered(old, req.Settings)
+	next, err := c.altered(ctx, old, req.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -126,9 +126,9 @@ func (c *caller) prepareSwitch(ctx context.Context, old, next *catalog.Stream) (
 	return state.Streams[old.Name], nil
 }
 
-func altered(old *catalog.Stream, req api.Settings) (*catalog.Stream, error) {
+func (c *caller) altered(ctx context.Context, old *catalog.Stream, req api.Settings) (*catalog.Stream, error) {
 	next := *old
-	if err := settle(&next, req); err != nil {
+	if err := c.settle(ctx, &next, req); err != nil {
 		return nil, err
 	}
 	if next.Protected() && old.Observe && req.Observe == nil {

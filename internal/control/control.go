@@ -9,17 +9,23 @@ package control
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirproxy/weir/adapters/kafka"
+	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/journal"
+	"github.com/weirproxy/weir/internal/journal/archive"
 	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/payload/schema"
+	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/policies"
 )
 
@@ -42,13 +48,20 @@ const (
 	maxObservedBytes       = 512    // of the names in one
 )
 
-// Config is what a Service stands on. The first five fields are required.
+// Config is what a Service stands on.
 type Config struct {
-	Journal *journal.Journal
-	Lease   *journal.Lease
-	Policy  *policies.Engine
-	Cluster *kafka.Cluster
-	Logins  *login.Service
+	Journal  *journal.Journal
+	Lease    *journal.Lease
+	Policy   *policies.Engine
+	Cluster  *kafka.Cluster
+	Logins   *login.Service
+	Keys     *keymgmt.Keyring
+	Audit    *audit.Chain
+	Bundles  *archive.Archive
+	Schemas  *schema.Resolver
+	Pipeline *pipeline.Pipeline
+	// SourceCAs, if it is set, vouches for the certificates with which sources enrol.
+	SourceCAs *x509.CertPool
 
 	Events record.Sink
 	Now    func() time.Time

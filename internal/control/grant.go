@@ -12,6 +12,19 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+func init() {
+	route(map[string]handler{
+		"GET /v1/grants": func(c *caller, r *http.Request) (any, error) {
+			return c.listGrants(r.URL.Query().Get("object"), r.URL.Query().Get("holder"))
+		},
+		"POST /v1/grant":       post((*caller).grant),
+		"POST /v1/revoke":      post((*caller).revoke),
+		"POST /v1/import":      post((*caller).importACLs),
+		"GET /v1/suggestions":  list((*caller).suggest),
+		"POST /v1/suggestions": post((*caller).applySuggestions),
+	})
+}
+
 // writeRights are what "write" stands for.
 var writeRights = []record.Right{record.Insert, record.Update, record.Delete}
 

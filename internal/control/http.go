@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/netip"
@@ -18,41 +19,15 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+var routes = map[string]handler{}
+
+// route adds to the API. Each file calls it from init, for what it handles.
+func route(handlers map[string]handler) { maps.Copy(routes, handlers) }
+
 // Handler serves the API under /v1, to TLS connections only, and /healthz to anyone.
 func (s *Service) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]handler{
-		"GET /v1/streams":                list((*caller).listStreams),
-		"POST /v1/streams":               post((*caller).createStream),
-		"GET /v1/streams/{name}":         named((*caller).showStream),
-		"PATCH /v1/streams/{name}":       edit((*caller).alterStream),
-		"DELETE /v1/streams/{name}":      named((*caller).dropStream),
-		"POST /v1/streams/{name}/detach": edit((*caller).detach),
-		"POST /v1/attach":                post((*caller).attach),
-
-		"GET /v1/users":                 list((*caller).listUsers),
-		"POST /v1/users":                post((*caller).createUser),
-		"GET /v1/users/{name}":          named((*caller).showUser),
-		"PATCH /v1/users/{name}":        edit((*caller).alterUser),
-		"DELETE /v1/users/{name}":       named((*caller).dropUser),
-		"PUT /v1/users/{name}/password": edit((*caller).setPassword),
-		"POST /v1/users/{name}/keys":    edit((*caller).enrol),
-
-		"GET /v1/roles":           list((*caller).listRoles),
-		"POST /v1/roles":          post((*caller).createRole),
-		"GET /v1/roles/{name}":    named((*caller).showRole),
-		"PATCH /v1/roles/{name}":  edit((*caller).alterRole),
-		"DELETE /v1/roles/{name}": named((*caller).dropRole),
-
-		"GET /v1/grants": func(c *caller, r *http.Request) (any, error) {
-			return c.listGrants(r.URL.Query().Get("object"), r.URL.Query().Get("holder"))
-		},
-		"POST /v1/grant":       post((*caller).grant),
-		"POST /v1/revoke":      post((*caller).revoke),
-		"POST /v1/import":      post((*caller).importACLs),
-		"GET /v1/suggestions":  list((*caller).suggest),
-		"POST /v1/suggestions": post((*caller).applySuggestions),
-	} {
+	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			response, err := s.serve(handle, w, r)
 			s.answer(w, r, response, err)

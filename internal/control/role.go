@@ -9,6 +9,16 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+func init() {
+	route(map[string]handler{
+		"GET /v1/roles":           list((*caller).listRoles),
+		"POST /v1/roles":          post((*caller).createRole),
+		"GET /v1/roles/{name}":    named((*caller).showRole),
+		"PATCH /v1/roles/{name}":  edit((*caller).alterRole),
+		"DELETE /v1/roles/{name}": named((*caller).dropRole),
+	})
+}
+
 func (c *caller) listRoles() []api.Role {
 	state, roles := c.state(), []api.Role{}
 	for _, name := range c.discoverable(record.Role, names(state, record.Role)) {

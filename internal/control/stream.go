@@ -10,10 +10,22 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+func init() {
+	route(map[string]handler{
+		"GET /v1/streams":                list((*caller).listStreams),
+		"POST /v1/streams":               post((*caller).createStream),
+		"GET /v1/streams/{name}":         named((*caller).showStream),
+		"PATCH /v1/streams/{name}":       edit((*caller).alterStream),
+		"DELETE /v1/streams/{name}":      named((*caller).dropStream),
+		"POST /v1/streams/{name}/detach": edit((*caller).detach),
+		"POST /v1/attach":                post((*caller).attach),
+	})
+}
+
 func (c *caller) listStreams() []api.Stream {
 	state, streams := c.state(), []api.Stream{}
 	for _, name := range c.discoverable(record.Stream, names(state, record.Stream)) {
-		streams = append(streams, describeStream(state.Streams[name]))
+		streams = append(streams, c.describeStream(state.Streams[name]))
 	}
 	return streams
 }
@@ -28,7 +40,7 @@ func (c *caller) showStream(ctx context.Context, name string) (api.StreamDetail,
 
 func (c *caller) createStream(ctx context.Context, req api.CreateStream) (api.StreamDetail, error) {
 	stream := c.newStream(req.Name, c.who.Name, c.config.DefaultSeal)
-	if err := settle(stream, req.Settings); err != nil {
+	if err := c.settle(ctx, stream, req.Settings); err != nil {
 		return api.StreamDetail{}, err
 	}
 	if req.Replication < 0 {
@@ -133,7 +145,7 @@ func (c *caller) register(state *catalog.State, owner string) []catalog.Change {
 }
 
 // settle writes the settings that a request states into stream.
-func settle(stream *catalog.Stream, req api.Settings) error {
+func (c *caller) settle(ctx context.Context, stream *catalog.Stream, req api.Settings) error {
 	switch {
 	case req.Seal == "batch":
 		return invalid("sealing by batch is not available in this release\nhint: use --seal record")
@@ -160,15 +172,19 @@ func settle(stream *catalog.Stream, req api.Settings) error {
 	case req.Compacted != nil:
 		stream.Compacted = *req.Compacted
 	}
-	return nil
+	if err := c.settlePayload(ctx, stream, req.PayloadSettings); err != nil {
+		return err
+	}
+	return c.advertise(ctx, stream, req.AdvertisementSettings)
 }
 
-func describeStream(stream *catalog.Stream) api.Stream {
+func (c *caller) describeStream(stream *catalog.Stream) api.Stream {
 	described := api.Stream{
 		Name: stream.Name, ID: stream.ID.String(), Owner: stream.Owner, Created: stream.Created,
 		Seal: string(stream.Seal), Signatures: api.Optional, OnInvalid: string(stream.OnInvalid),
 		Compacted: stream.Compacted, Observe: stream.Observe,
 		WasProtected: stream.WasProtected, Switching: stream.Switching(),
+		PayloadSettings: describePayload(stream), Advertised: c.advertised(stream),
 	}
 	if stream.RequireSignatures {
 		described.Signatures = api.Required
@@ -183,7 +199,7 @@ func describeStream(stream *catalog.Stream) api.Stream {
 func (c *caller) streamDetail(ctx context.Context, state *catalog.State, stream *catalog.Stream, warnings []string) api.StreamDetail {
 	object := record.Stream.Named(stream.Name)
 	detail := api.StreamDetail{
-		Stream: describeStream(stream),
+		Stream: c.describeStream(stream),
 		Grants: c.visibleGrants(state, func(g catalog.Grant) bool { return covers(g.Object, object) }),
 	}
 	if stream.Switching() {

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"slices"
@@ -15,8 +14,18 @@ import (
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
-	"github.com/weirproxy/weir/keymgmt/run"
 )
+
+func init() {
+	route(map[string]handler{
+		"GET /v1/users":                 list((*caller).listUsers),
+		"POST /v1/users":                post((*caller).createUser),
+		"GET /v1/users/{name}":          named((*caller).showUser),
+		"PATCH /v1/users/{name}":        edit((*caller).alterUser),
+		"DELETE /v1/users/{name}":       named((*caller).dropUser),
+		"PUT /v1/users/{name}/password": edit((*caller).setPassword),
+	})
+}
 
 func (c *caller) listUsers() []api.User {
 	state, users := c.state(), []api.User{}
@@ -157,16 +166,6 @@ func (c *caller) knowsPasswordOf(state *catalog.State, name string) bool {
 	return name == c.who.Name && c.who.Login == record.ByPassword && len(c.who.Scope) == 0 && state.Users[name] != nil
 }
 
-func (c *caller) enrol(ctx context.Context, name string, key api.PublicKey) (api.UserDetail, error) {
-	return c.editUser(ctx, name, func(state *catalog.State, user *catalog.User) (err error) {
-		if err := c.mayBecome(state, record.Alter, user); err != nil {
-			return err
-		}
-		user.Keys, err = c.withKey(user.Keys, key)
-		return err
-	})
-}
-
 func (c *caller) dropUser(ctx context.Context, name string) (api.Outcome, error) {
 	return c.drop(ctx, record.User.Named(name), catalog.Change{DropUser: name})
 }
@@ -193,21 +192,6 @@ func credentials(user, password string) (map[string]catalog.Credential, error) {
 		return nil, invalid("%v", err)
 	}
 	return derived, nil
-}
-
-func (s *Service) withKey(keys []catalog.SourceKey, key api.PublicKey) ([]catalog.SourceKey, error) {
-	if err := (run.PublicKey{Scheme: key.Scheme, DER: key.DER}).Check(); err != nil {
-		return nil, invalid("cannot enrol the key: %v", err)
-	}
-	if slices.ContainsFunc(keys, func(k catalog.SourceKey) bool { return bytes.Equal(k.PublicKey, key.DER) }) {
-		return keys, nil
-	}
-	return append(slices.Clip(keys), catalog.SourceKey{Scheme: key.Scheme, PublicKey: key.DER, Enrolled: s.now()}), nil
-}
-
-func describeKey(key catalog.SourceKey) api.Key {
-	public := run.PublicKey{Scheme: key.Scheme, DER: key.PublicKey}
-	return api.Key{Fingerprint: public.Fingerprint(), Scheme: key.Scheme, Enrolled: key.Enrolled}
 }
 
 func (c *caller) describeUser(user *catalog.User) api.User {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
 )
 
 const (
@@ -121,6 +122,10 @@ func describe(c catalog.Change) string {
 		return fmt.Sprintf("grant %s on %s to %s", c.Grant.Right, c.Grant.Object, c.Grant.To)
 	case c.Revoke != nil:
 		return fmt.Sprintf("revoke %s on %s from %s", c.Revoke.Right, c.Revoke.Object, c.Revoke.To)
+	case c.PutToken != nil:
+		return "issue token " + c.PutToken.ID.String()
+	case c.DropToken != record.ID{}:
+		return "revoke token " + c.DropToken.String()
 	}
 	return "another change"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ type Config struct {
 	Upstream   Upstream       `yaml:"upstream"`
 	Keys       Keys           `yaml:"keys"`
 	Policy     Policy         `yaml:"policy"`
+	Schemas    Schemas        `yaml:"schemas"`
+	Audit      Audit          `yaml:"audit"`
 	Logins     login.Settings `yaml:"logins"`
 	FirstAdmin string         `yaml:"first_admin"`
 	Streams    Streams        `yaml:"streams"`
@@ -90,29 +93,9 @@ type UpstreamSASL struct {
 	PasswordEnv  string        `yaml:"password_env"`
 }
 
-// Keys names the key provider, and says when data keys rotate.
-type Keys struct {
-	Keystore           string        `yaml:"keystore"`
-	PassphraseFile     string        `yaml:"passphrase_file"`
-	PassphraseEnv      string        `yaml:"passphrase_env"`
-	RotateAfter        time.Duration `yaml:"rotate_after"`
-	RotateAfterRecords uint64        `yaml:"rotate_after_records"`
-}
-
-// Policy locates the Rego bundle.
-type Policy struct {
-	Dir string `yaml:"dir"`
-}
-
 // Streams holds what a new stream gets unless its creator says otherwise.
 type Streams struct {
 	DefaultSeal string `yaml:"default_seal"` // record or none
-}
-
-// Sources bounds the age of signed runs.
-type Sources struct {
-	Freshness time.Duration `yaml:"freshness"`
-	ClockSkew time.Duration `yaml:"clock_skew"`
 }
 
 // Limits bound what clients can make one replica hold.
@@ -140,11 +123,13 @@ func defaultConfig() *Config {
 			SASL:        UpstreamSASL{Mechanism: login.SCRAMSHA256},
 			TopicPrefix: record.InternalPrefix,
 		},
-		Keys:       Keys{Keystore: keystoreFile, RotateAfter: 30 * 24 * time.Hour, RotateAfterRecords: 1 << 32},
-		Policy:     Policy{Dir: policyDir},
+		Keys:       defaultKeys,
+		Policy:     defaultPolicy,
+		Schemas:    defaultSchemas,
+		Audit:      defaultAudit,
 		FirstAdmin: firstAdminFile,
 		Streams:    Streams{DefaultSeal: "record"},
-		Sources:    Sources{Freshness: 15 * time.Minute, ClockSkew: time.Minute},
+		Sources:    defaultSources,
 		Limits:     Limits{Buffers: 256 * mib, Request: 32 * mib, Batch: 32 * mib, Connections: 20_000, Idle: 10 * time.Minute, Stall: 10 * time.Second},
 		Lease:      30 * time.Second,
 		StateDir:   "state",
@@ -194,10 +179,10 @@ func (c *Config) paths() []*string {
 	paths := []*string{
 		&c.Gateway.TLS.Cert, &c.Gateway.TLS.Key, &c.Gateway.TLS.ClientCA,
 		&c.Upstream.TLS.CA, &c.Upstream.TLS.Cert, &c.Upstream.TLS.Key, &c.Upstream.SASL.PasswordFile,
-		&c.Keys.Keystore, &c.Keys.PassphraseFile, &c.Policy.Dir, &c.FirstAdmin, &c.StateDir,
+		&c.FirstAdmin, &c.StateDir,
 	}
 	if c.Logins.OIDC != nil {
 		paths = append(paths, &c.Logins.OIDC.CA)
 	}
-	return paths
+	return slices.Concat(paths, c.Keys.paths(), c.Policy.paths(), c.Schemas.paths(), c.Sources.paths())
 }

@@ -56,14 +56,15 @@ func (c *Config) check() []error {
 	atLeast(&p, "gateway.drain", c.Gateway.Drain, 0)
 	c.Upstream.check(&p)
 	c.Keys.check(&p)
-	p.notEmpty("policy.dir", c.Policy.Dir)
+	c.Policy.check(&p)
+	c.Schemas.check(&p)
+	c.Audit.check(&p)
 	if err := c.Logins.Check(); err != nil {
 		p = append(p, err)
 	}
 	p.notEmpty("first_admin", c.FirstAdmin)
 	p.oneOf("streams.default_seal", c.Streams.DefaultSeal, "record", "none")
-	atLeast(&p, "sources.freshness", c.Sources.Freshness, time.Second)
-	atLeast(&p, "sources.clock_skew", c.Sources.ClockSkew, 0)
+	c.Sources.check(&p)
 	c.Limits.check(&p)
 	atLeast(&p, "lease", c.Lease, time.Second)
 	p.notEmpty("state_dir", c.StateDir)
@@ -185,16 +186,6 @@ func (p *problems) variable(key, name string) {
 	if !variableName.MatchString(name) {
 		p.add(key, "is not the name of an environment variable", "write the name alone, without $ and without its value")
 	}
-}
-
-func (k Keys) check(p *problems) {
-	p.notEmpty("keys.keystore", k.Keystore)
-	if k.PassphraseFile != "" && k.PassphraseEnv != "" {
-		p.add("keys", `has both "passphrase_file" and "passphrase_env"`, "keep one of them")
-	}
-	p.variable("keys.passphrase_env", k.PassphraseEnv)
-	atLeast(p, "keys.rotate_after", k.RotateAfter, time.Second)
-	atLeast(p, "keys.rotate_after_records", k.RotateAfterRecords, 1)
 }
 
 func (l Limits) check(p *problems) {

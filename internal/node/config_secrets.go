@@ -81,11 +81,6 @@ func (t UpstreamTLS) config() (*tls.Config, error) {
 	return config, nil
 }
 
-// Passphrase returns the keystore's passphrase, which is empty if the config names none.
-func (k Keys) Passphrase() (record.Secret, error) {
-	return readSecret("keys.passphrase", k.PassphraseFile, k.PassphraseEnv)
-}
-
 // readSecret reads the file or the variable that key_file or key_env names. One
 // that is named but empty is an error, never the lack of a secret.
 func readSecret(key, file, variable string) (record.Secret, error) {

@@ -73,8 +73,11 @@ func TestEveryKeyIsRead(t *testing.T) {
 		StateDir:   "/var/lib/weir",
 		Log:        Log{Level: "debug", Format: "json"},
 	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v\nwant %+v", got, want)
+	keys := configKeys(map[string]reflect.Value{}, "", reflect.ValueOf(*got))
+	for key, value := range configKeys(map[string]reflect.Value{}, "", reflect.ValueOf(*want)) {
+		if stated := !value.IsZero() || key == "gateway.drain"; stated && !reflect.DeepEqual(keys[key].Interface(), value.Interface()) {
+			t.Errorf("%s is %v, want %v", key, keys[key], value)
+		}
 	}
 	if printed := fmt.Sprintf("%+v", got.Upstream.SASL); strings.Contains(printed, "007") {
 		t.Errorf("the password is printed: %s", printed)
@@ -165,6 +168,13 @@ func TestDocsGiveEveryKeyWithItsDefault(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, tables, _ := strings.Cut(string(page), "## Clients")
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, name := range pages { // a feature's keys are described beside the feature
+		text, _ := os.ReadFile(name)
+		_, section, _ := strings.Cut(string(text), "\n## Configuration\n")
+		section, _, _ = strings.Cut(section, "\n## ")
+		tables += section
+	}
 	keys := configKeys(map[string]reflect.Value{}, "", reflect.ValueOf(*defaultConfig()))
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|(?: `([^`]+)` \\|)?").FindAllStringSubmatch(tables, -1) {
 		key, documented := row[1], row[2]

@@ -5,6 +5,7 @@ package node
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -19,10 +20,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weirproxy/weir/adapters/kafka"
+	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/journal"
+	"github.com/weirproxy/weir/internal/journal/archive"
 	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
@@ -57,16 +61,22 @@ type Node struct {
 	failed   chan error
 	stops    []func() // in the order of starting
 
-	upstream wire.Endpoint
-	tls      *tls.Config
-	cluster  *kafka.Cluster
-	keys     *keymgmt.Keyring
-	journal  *journal.Journal
-	policy   *policies.Engine
-	logins   *login.Service
-	lease    *journal.Lease
-	service  *control.Service
-	gateway  *proxy.Gateway
+	upstream  wire.Endpoint
+	tls       *tls.Config
+	cluster   *kafka.Cluster
+	provider  keymgmt.Provider
+	keys      *keymgmt.Keyring
+	schemas   *schema.Resolver
+	bundles   *archive.Archive
+	audit     *audit.Chain
+	pipeline  *pipeline.Pipeline
+	sourceCAs *x509.CertPool
+	journal   *journal.Journal
+	policy    *policies.Engine
+	logins    *login.Service
+	lease     *journal.Lease
+	service   *control.Service
+	gateway   *proxy.Gateway
 }
 
 // Start returns once the replica serves. Without its keys, its policy or a catalog that
@@ -74,7 +84,10 @@ type Node struct {
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*Node, error) {
 	n := &Node{config: config, log: log, events: newEventLog(log), failed: make(chan error, 1)}
 	n.run(n.events.flushEvery)
-	for _, step := range []func(context.Context) error{n.openState, n.loadPolicy, n.openLogins, n.serveKafka, n.serveControl} {
+	for _, step := range []func(context.Context) error{
+		n.loadSourceCAs, n.connect, n.openCatalog, n.openSchemas, n.loadPolicy, n.openAudit, n.openLogins,
+		n.serveKafka, n.tendKeys, n.serveControl,
+	} {
 		if err := step(ctx); err != nil {
 			n.Close()
 			return nil, err
@@ -110,17 +123,12 @@ func (n *Node) fail(err error) {
 	}
 }
 
-func (n *Node) emit(e record.Event) {
-	n.observed.Note(e)
-	n.events.write(e)
-}
-
 func (n *Node) openLog(ctx context.Context, name string) (record.Log, error) {
 	return n.cluster.Log(ctx, n.config.Upstream.TopicPrefix+name, name == leasesTopic)
 }
 
-// openState reads the files first, so that a mistake in one is found without a broker.
-func (n *Node) openState(ctx context.Context) (err error) {
+// connect reads the files first, so that a mistake in one is found without a broker.
+func (n *Node) connect(ctx context.Context) (err error) {
 	c := n.config
 	if err := os.MkdirAll(c.StateDir, 0o700); err != nil {
 		return fmt.Errorf("cannot make the state folder: %w", err)
@@ -128,8 +136,7 @@ func (n *Node) openState(ctx context.Context) (err error) {
 	if n.tls, err = login.ServerTLS(c.Gateway.TLS, n.emit); err != nil {
 		return err
 	}
-	provider, err := c.Keys.open()
-	if err != nil {
+	if err := n.openProvider(ctx); err != nil {
 		return err
 	}
 	if n.upstream, err = c.Upstream.Endpoint(); err != nil {
@@ -140,45 +147,6 @@ func (n *Node) openState(ctx context.Context) (err error) {
 	}
 	n.stops = append(n.stops, n.cluster.Close)
 
-	keysLog, err := n.openLog(ctx, keysTopic)
-	if err != nil {
-		return err
-	}
-	n.keys, err = keymgmt.Open(ctx, keymgmt.Config{
-		Provider: provider, Log: keysLog, Events: n.emit, MaxAge: c.Keys.RotateAfter, MaxUses: c.Keys.RotateAfterRecords,
-	})
-	if err != nil {
-		return err
-	}
-	catalogLog, err := n.openLog(ctx, catalogTopic)
-	if err != nil {
-		return err
-	}
-	n.journal, err = journal.Open(ctx, journal.Config{Log: catalogLog, Keys: n.keys, HeadFile: filepath.Join(c.StateDir, "head"), Events: n.emit})
-	if err != nil {
-		return err
-	}
-	n.run(func(ctx context.Context) {
-		if err := n.journal.Follow(ctx); err != nil {
-			n.fail(err)
-		}
-	})
-	return nil
-}
-
-func (k Keys) open() (keymgmt.Provider, error) {
-	passphrase, err := k.Passphrase()
-	if err != nil {
-		return nil, err
-	}
-	return keymgmt.OpenKeystore(k.Keystore, passphrase)
-}
-
-func (n *Node) loadPolicy(ctx context.Context) (err error) {
-	if n.policy, err = policies.Load(ctx, policies.Config{Dir: n.config.Policy.Dir, Catalog: n.journal.State, Events: n.emit}); err != nil {
-		return err
-	}
-	n.run(n.policy.Watch)
 	return nil
 }
 
@@ -188,6 +156,10 @@ func (n *Node) serveKafka(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.pipeline = pipeline.New(pipeline.Config{
+		Catalog: n.journal.State, Policy: n.policy, Keys: n.keys, Sessions: sessions, Store: n.cluster, Events: n.emit, Now: time.Now,
+		Freshness: c.Sources.Freshness, ClockSkew: c.Sources.ClockSkew, MaxBatch: int(c.Limits.Batch),
+	})
 	n.gateway = proxy.New(proxy.Config{
 		Listen: n.listen(), Upstream: n.upstream, Logins: n.logins, Log: n.log, Events: n.emit,
 		Limits: proxy.Limits{
@@ -195,10 +167,7 @@ func (n *Node) serveKafka(ctx context.Context) error {
 			Idle: c.Limits.Idle, Stall: c.Limits.Stall, Drain: c.Gateway.Drain,
 		},
 		Catalog: n.journal.State, Policy: n.policy, Streams: streams{n},
-		Pipeline: pipeline.New(pipeline.Config{
-			Catalog: n.journal.State, Policy: n.policy, Keys: n.keys, Sessions: sessions, Store: n.cluster, Events: n.emit, Now: time.Now,
-			Freshness: c.Sources.Freshness, ClockSkew: c.Sources.ClockSkew, MaxBatch: int(c.Limits.Batch),
-		}),
+		Pipeline:        n.pipeline,
 		Serving:         func() bool { return n.lease.Held() },
 		HiddenMarker:    c.Gateway.HiddenMarker,
 		SealsNewStreams: c.Streams.DefaultSeal != string(catalog.SealNone),
@@ -271,6 +240,7 @@ func (n *Node) openService(ctx context.Context) error {
 	n.service = control.New(control.Config{
 		Journal: n.journal, Lease: n.lease, Policy: n.policy, Cluster: n.cluster, Logins: n.logins, Events: n.emit, Now: time.Now,
 		DefaultSeal: catalog.SealMode(n.config.Streams.DefaultSeal), Freshness: n.config.Sources.Freshness, Observed: &n.observed,
+		Keys: n.keys, Audit: n.audit, Bundles: n.bundles, Schemas: n.schemas, Pipeline: n.pipeline, SourceCAs: n.sourceCAs,
 	})
 	if n.journal.State().Revision > 0 {
 		return nil

@@ -3,8 +3,10 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/keymgmt/run"
 )
 
@@ -66,4 +68,44 @@ func (a *admitter) keep(ctx context.Context, s *session) error {
 	}
 	s.kept = true
 	return nil
+}
+
+// session returns the verified session that a header describes. Whether its source
+// may still use it, and through this login, is checked every time.
+func (a *admitter) session(header []byte) (*session, error) {
+	s, verified := a.sessions.find(header)
+	if !verified {
+		parsed, err := run.ParseSession(header)
+		if err != nil {
+			return nil, &Refusal{Invalid, err.Error()}
+		}
+		s = &session{Session: parsed, header: slices.Clone(header)}
+	}
+	source := a.cfg.Catalog().Users[s.Source]
+	if s.Source != a.Principal.Name && (source == nil || !slices.Contains(source.Relays, a.Principal.Name)) {
+		return nil, refuse(Invalid, "it is signed as %.64q, and only that source, or a relay that it named, may submit it", s.Source)
+	}
+	key, enrolled := enrolledKey(source, s.Session)
+	if !enrolled {
+		return nil, refuse(Invalid, "it is signed with a key that is not enrolled for %q\n"+
+			`hint: an admin enrols one with "weir user enrol"`, s.Source)
+	}
+	if verified {
+		return s, nil
+	}
+	if err := s.Verify(key); err != nil {
+		return nil, &Refusal{Invalid, err.Error()}
+	}
+	return a.sessions.add(s), nil
+}
+
+func enrolledKey(source *catalog.User, s *run.Session) (run.PublicKey, bool) {
+	if source != nil {
+		for _, k := range source.Keys {
+			if key := (run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}); s.Names(key) {
+				return key, true
+			}
+		}
+	}
+	return run.PublicKey{}, false
 }

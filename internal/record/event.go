@@ -13,8 +13,11 @@ const (
 	InvalidRecord EventKind = "invalid record"
 	Withheld      EventKind = "withheld" // a payload that a filter or mask cannot decode
 	ForgedEntry   EventKind = "forged entry"
-	Changed       EventKind = "changed" // the catalog, the keys or the policy
-	Fault         EventKind = "fault"   // something that Weir depends on failed
+	Changed       EventKind = "changed"      // the catalog, the keys or the policy
+	Declassified  EventKind = "declassified" // records were written below the session's clearance
+	WasRead       EventKind = "read"
+	WasWritten    EventKind = "written"
+	Fault         EventKind = "fault" // something that Weir depends on failed
 )
 
 // An Event is a decision or incident worth recording. It never holds a key, a
@@ -27,6 +30,13 @@ type Event struct {
 	Reason string
 	Peer   string // the client's address, where there is one
 	Count  int    // how many records it concerns, where it concerns any
+	Range  Range  // which, for a read or a write
+}
+
+// A Range is some consecutive offsets of one partition. To is exclusive.
+type Range struct {
+	Partition int32
+	From, To  int64
 }
 
 // A Sink receives events. It is called from many goroutines and must not block.

@@ -19,11 +19,21 @@ type Record struct {
 	Headers   Headers
 }
 
+// A Row is a record in the clear, with what Weir knows of it. Rules read it as
+// input.record, and masks and views edit it in place.
+type Row struct {
+	Record
+	Op     Op
+	Source []byte // nil if Weir cannot say who wrote it
+	Label  Label
+}
+
 // Header names that begin with ReservedPrefix, in any case, belong to Weir.
 const (
 	ReservedPrefix = "weir-"
 
 	HeaderOp              = "weir-op"              // insert, update or delete
+	HeaderLabel           = "weir-label"           // from a source: the least label that the record may get; to subscribers: its label
 	HeaderSource          = "weir-source"          // to subscribers: who wrote the record
 	HeaderUnauthenticated = "weir-unauthenticated" // to subscribers: Weir cannot say who did
 	HeaderSession         = "weir-session"         // from signers: the session header

@@ -11,21 +11,25 @@ type Right string
 
 // The rights.
 const (
-	Discover Right = "discover" // learn that the object exists, and describe it
-	Read     Right = "read"
-	Insert   Right = "insert"
-	Update   Right = "update"
-	Delete   Right = "delete"
-	Purge    Right = "purge" // delete stored data
-	Use      Right = "use"   // join a group; write under a transactional id
-	Create   Right = "create"
-	Alter    Right = "alter"
-	Drop     Right = "drop"
-	Attach   Right = "attach" // put an existing topic under Weir
-	Detach   Right = "detach"
-	Grant    Right = "grant"
-	Revoke   Right = "revoke"
-	Adjust   Right = "adjust" // change the cluster's settings
+	Discover   Right = "discover" // learn that the object exists, and describe it
+	Read       Right = "read"
+	Insert     Right = "insert"
+	Update     Right = "update"
+	Delete     Right = "delete"
+	Purge      Right = "purge" // delete stored data
+	Use        Right = "use"   // join a group; write under a transactional id
+	Create     Right = "create"
+	Alter      Right = "alter"
+	Drop       Right = "drop"
+	Attach     Right = "attach" // put an existing topic under Weir
+	Detach     Right = "detach"
+	Grant      Right = "grant"
+	Revoke     Right = "revoke"
+	Adjust     Right = "adjust"     // change the cluster's settings
+	Rotate     Right = "rotate"     // list, rotate, rewrap and back up keys
+	Destroy    Right = "destroy"    // destroy keys
+	Audit      Right = "audit"      // read the audit log, and ask about others' rights
+	Declassify Right = "declassify" // write below the session's clearance; lower a label
 )
 
 // A Kind is a kind of object.
@@ -42,10 +46,10 @@ const (
 )
 
 var rightsByKind = map[Kind][]Right{
-	Stream:      {Discover, Read, Insert, Update, Delete, Purge, Create, Alter, Drop, Attach, Detach, Grant, Revoke},
+	Stream:      {Discover, Read, Insert, Update, Delete, Purge, Create, Alter, Drop, Attach, Detach, Grant, Revoke, Rotate, Destroy, Declassify},
 	Group:       {Discover, Use, Alter, Drop, Grant, Revoke},
 	Transaction: {Discover, Use, Grant, Revoke},
-	Cluster:     {Discover, Adjust, Grant, Revoke},
+	Cluster:     {Discover, Adjust, Grant, Revoke, Rotate, Destroy, Audit},
 	User:        {Discover, Create, Alter, Drop, Grant, Revoke},
 	Role:        {Discover, Create, Alter, Drop, Grant, Revoke},
 }

@@ -32,8 +32,3 @@ func (id *ID) UnmarshalText(text []byte) error {
 	_, err := hex.Decode(id[:], text)
 	return err
 }
-
-// A Label is a record's level and categories as canonical text, which is how
-// seals and signatures bind it. The empty label is the lowest level, with no
-// categories.
-type Label string

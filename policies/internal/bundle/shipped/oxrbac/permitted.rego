@@ -32,10 +32,11 @@ rights_on := {
 	"stream": {
 		"discover", "read", "insert", "update", "delete", "purge",
 		"create", "alter", "drop", "attach", "detach", "grant", "revoke",
+		"rotate", "destroy", "declassify",
 	},
 	"group": {"discover", "use", "alter", "drop", "grant", "revoke"},
 	"transaction": {"discover", "use", "grant", "revoke"},
-	"cluster": {"discover", "adjust", "grant", "revoke"},
+	"cluster": {"discover", "adjust", "grant", "revoke", "rotate", "destroy", "audit"},
 	"user": {"discover", "create", "alter", "drop", "grant", "revoke"},
 	"role": {"discover", "create", "alter", "drop", "grant", "revoke"},
 }
