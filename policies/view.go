@@ -51,3 +51,17 @@ func (v *View) Apply(s *Scratch, r *record.Record, op record.Op, source []byte) 
 	}
 	return (*view.View)(v).Apply((*view.Scratch)(s), r, op, source)
 }
+
+// Show decides whether the reader sees row, and edits it into what they see: its key,
+// value and headers masked, or a tombstone in place of a hidden change. What it puts
+// there is valid until s or the row's memory is used again.
+//
+// After an error the row must not be shown. If the error is payload.ErrUnavailable
+// the read may be tried again; any other means that the record is to be withheld.
+func (v *View) Show(s *Scratch, row *record.Row) (visible bool, err error) {
+	value, visible, err := v.Apply(s, &row.Record, row.Op, row.Source)
+	if visible {
+		row.Value = value
+	}
+	return visible, err
+}
