@@ -12,6 +12,7 @@ package keymgmt
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -99,3 +100,32 @@ func (k *Keyring) Verify(domain string, message, signature []byte) error {
 // Secret returns 32 bytes that depend only on the provider and the purpose, and so
 // are the same on every replica and after every restart.
 func (k *Keyring) Secret(purpose string) []byte { return k.ring.Secret(purpose) }
+
+// ErrDestroyed reports a key that a signed entry has destroyed.
+var ErrDestroyed = errors.New("the key was destroyed")
+
+// ErrNoLevel reports a key of a level whose wrapping key this gateway lacks.
+var ErrNoLevel = errors.New("this gateway lacks the wrapping key of that level")
+
+// A Subject is whom a record is about, with the record's label.
+type Subject struct {
+	Label record.Label
+	Name  []byte
+}
+
+// LabelOf returns a key's label without unwrapping the key, and false if the id
+// is not known here yet.
+func (k *Keyring) LabelOf(id seal.KeyID) (record.Label, bool) { return k.ring.LabelOf(id) }
+
+// Refresh reads the key log to its end.
+func (k *Keyring) Refresh(ctx context.Context) error { return k.ring.Refresh(ctx) }
+
+// SubjectKeys returns, for each element of wanted, the key to seal that subject's record under.
+func (k *Keyring) SubjectKeys(context.Context, record.ID, []Subject) ([]*seal.Key, error) {
+	return nil, keyring.ErrNotBuilt // SCAFFOLD
+}
+
+// Rotate ends the use of the streams' current keys.
+func (k *Keyring) Rotate(ctx context.Context, streams ...record.ID) error {
+	return k.ring.Rotate(ctx, streams...)
+}

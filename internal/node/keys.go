@@ -34,7 +34,8 @@ func (k Keys) Passphrase() (record.Secret, error) {
 	return readSecret("keys.passphrase", k.PassphraseFile, k.PassphraseEnv)
 }
 
-func (k Keys) open() (keymgmt.Provider, error) {
+// Open opens the key provider.
+func (k Keys) Open(context.Context) (keymgmt.Provider, error) {
 	passphrase, err := k.Passphrase()
 	if err != nil {
 		return nil, err
@@ -75,8 +76,8 @@ var defaultKeys = Keys{Keystore: keystoreFile, RotateAfter: 30 * 24 * time.Hour,
 
 func (k *Keys) paths() []*string { return []*string{&k.Keystore, &k.PassphraseFile} }
 
-func (n *Node) openProvider(context.Context) (err error) {
-	n.provider, err = n.config.Keys.open()
+func (n *Node) openProvider(ctx context.Context) (err error) {
+	n.provider, err = n.config.Keys.Open(ctx)
 	return err
 }
 
