@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/keymgmt/run"
@@ -85,10 +86,9 @@ func (a *admitter) session(header []byte) (*session, error) {
 	if s.Source != a.Principal.Name && (source == nil || !slices.Contains(source.Relays, a.Principal.Name)) {
 		return nil, refuse(Invalid, "it is signed as %.64q, and only that source, or a relay that it named, may submit it", s.Source)
 	}
-	key, enrolled := enrolledKey(source, s.Session)
-	if !enrolled {
-		return nil, refuse(Invalid, "it is signed with a key that is not enrolled for %q\n"+
-			`hint: an admin enrols one with "weir user enrol"`, s.Source)
+	key, err := usableKey(source, s.Session, a.cfg.Now())
+	if err != nil {
+		return nil, err
 	}
 	if verified {
 		return s, nil
@@ -99,13 +99,35 @@ func (a *admitter) session(header []byte) (*session, error) {
 	return a.sessions.add(s), nil
 }
 
-func enrolledKey(source *catalog.User, s *run.Session) (run.PublicKey, bool) {
+// usableKey finds the key that a session names. It goes by the gateway's clock, since
+// whoever holds a key that has ended can write any time into a session.
+func usableKey(source *catalog.User, s *run.Session, now time.Time) (run.PublicKey, error) {
+	var keys []catalog.SourceKey
 	if source != nil {
-		for _, k := range source.Keys {
-			if key := (run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}); s.Names(key) {
-				return key, true
-			}
+		keys = source.Keys
+	}
+	for i := len(keys) - 1; i >= 0; i-- { // the newest is the likeliest
+		k := &keys[i]
+		key := run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}
+		switch {
+		case !s.Names(key):
+		case k.UsableAt(now):
+			return key, nil
+		default:
+			return run.PublicKey{}, refuse(Invalid, "it is signed with the key %.16s of %q, %s", k.ID(), s.Source, whyEnded(k))
 		}
 	}
-	return run.PublicKey{}, false
+	return run.PublicKey{}, refuse(Invalid, "it is signed with a key that is not enrolled for %q\n"+
+		`hint: an admin enrols one with "weir user enrol"`, s.Source)
+}
+
+func whyEnded(k *catalog.SourceKey) string {
+	at := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	switch {
+	case !k.Revoked.IsZero():
+		return "which was revoked at " + at(k.Revoked) + "\n" + `hint: make a new key, and have it enrolled with "weir user enrol"`
+	case k.Certificate != nil && k.Certificate.NotAfter.Equal(k.Expires):
+		return "whose certificate expired at " + at(k.Expires) + "\n" + `hint: renew the certificate, and have it enrolled with "weir user enrol"`
+	}
+	return "which was rotated out at " + at(k.Expires) + "\nhint: sign with the key that replaced it"
 }

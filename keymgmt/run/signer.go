@@ -60,11 +60,14 @@ type span struct {
 }
 
 // Sign adds Weir's headers to the records of one batch, in place of any that they
-// had but weir-op. If the batch may not have been stored, call the attempt's Failed
-// before sending its records again.
+// had but weir-op and weir-label. If the batch may not have been stored, call the
+// attempt's Failed before sending its records again.
 func (s *Signer) Sign(topic string, place Place, records []record.Record) (*Attempt, error) {
 	for i := range records {
 		if _, err := records[i].Op(); err != nil {
+			return nil, err
+		}
+		if _, err := StatedLabel(&records[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -159,8 +162,7 @@ func (sp *span) sign(t *tree, topic string, records []record.Record) error {
 
 	for i := range records {
 		if old := records[i].Headers; i == 0 || old.HasReserved() {
-			records[i].Headers = record.Headers{}
-			records[i].Headers.AddSubmitted(old)
+			records[i].Headers = submitted(old)
 		}
 	}
 	records[0].Headers.Add(record.HeaderSession, sp.session.header)

@@ -67,8 +67,12 @@ func (t *tree) hashLeaf(leaf *digest, salt []byte, r *record.Record) error {
 	if err != nil {
 		return err
 	}
+	label, err := StatedLabel(r)
+	if err != nil {
+		return err
+	}
 	b := append(append(append(t.scratch[:0], leafPrefix), salt...), byte(op))
-	b = appendField(b, []byte{}) // the label: no source states one yet
+	b = appendField(b, label)
 	b = appendField(b, r.Key)
 	for name, value := range r.Headers.All() {
 		if !record.Reserved(name) {
