@@ -157,7 +157,7 @@ func (n *Node) serveKafka(ctx context.Context) error {
 		return err
 	}
 	n.pipeline = pipeline.New(pipeline.Config{
-		Catalog: n.journal.State, Policy: n.policy, Keys: n.keys, Sessions: sessions, Store: n.cluster, Events: n.emit, Now: time.Now,
+		Catalog: n.journal.State, Policy: n.policy, Keys: n.keys, Schemas: n.schemas, Sessions: sessions, Store: n.cluster, Events: n.emit, Now: time.Now,
 		Freshness: c.Sources.Freshness, ClockSkew: c.Sources.ClockSkew, MaxBatch: int(c.Limits.Batch),
 	})
 	n.gateway = proxy.New(proxy.Config{

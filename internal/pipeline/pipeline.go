@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/pipeline/replay"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
@@ -41,6 +42,7 @@ type Config struct {
 	Catalog  func() *catalog.State
 	Policy   *policies.Engine
 	Keys     *keymgmt.Keyring
+	Schemas  *schema.Resolver
 	Sessions record.Log // where session headers are kept, for receipts
 	Store    Store
 	Events   record.Sink

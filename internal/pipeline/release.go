@@ -28,6 +28,7 @@ import (
 type Read struct {
 	Caller
 	Stream    *catalog.Stream
+	Through   *catalog.Stream // the view of Stream that was asked for, if any
 	Partition int32
 	From      int64 // the first offset wanted
 	Batches   []byte
@@ -72,13 +73,20 @@ func (p *Pipeline) View(c Caller, stream *catalog.Stream) (*policies.View, error
 // Release returns what the caller may see of a read. With an error it still returns
 // all that came before the cause, which lies at Next.
 func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
-	view, err := p.View(read.Caller, read.Stream)
+	view, err := p.mayRead(read.Caller, read.Stream, read.Through)
 	if err != nil || len(read.Batches) == 0 {
 		return Released{Shown: read.From, Next: read.From}, err
 	}
-	r := releaser{Pipeline: p, bench: p.takeBench(), Read: read, view: view, keys: keyFinder{keys: p.cfg.Keys}}
+	r := releaser{Pipeline: p, Read: read, view: view, keys: keyFinder{keys: p.cfg.Keys}}
+	if read.Through != nil {
+		if r.selector, err = p.through(read.Through, read.Stream); err != nil {
+			return Released{Shown: read.From, Next: read.From}, err
+		}
+		defer r.selector.Done()
+	}
+	r.bench = p.takeBench()
 	defer p.returnBench(r.bench)
-	r.out = Released{Batches: wire.Borrow(len(read.Batches)), Shown: read.From, Next: read.From, Filtered: view != nil && view.Filters()}
+	r.out = Released{Batches: wire.Borrow(len(read.Batches)), Shown: read.From, Next: read.From, Filtered: view.Filters() || r.selector != nil}
 	r.opener.Begin(read.Stream.ID, read.Partition)
 	slices.SortFunc(r.Aborted, func(a, b Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 
@@ -109,6 +117,7 @@ type releaser struct {
 	*bench
 	Read
 	view     *policies.View
+	selector selector // nil unless the read is through a view
 	keys     keyFinder
 	aborting map[int64]bool // the producers whose open transaction will abort
 	out      Released
@@ -118,7 +127,7 @@ type releaser struct {
 
 func (r *releaser) release(ctx context.Context) error {
 	// A stream that never had envelopes, read whole, keeps its batches byte for byte.
-	verbatim := r.view == nil && !r.Stream.EverProtected()
+	verbatim := r.view == nil && r.selector == nil && !r.Stream.EverProtected()
 	for rest := r.Batches; len(rest) > 0; {
 		batch, after, err := wire.CutBatch(rest)
 		switch {
@@ -231,6 +240,17 @@ func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, store
 			return nil
 		}
 		out.Value = value
+	}
+	if r.selector != nil {
+		row := record.Row{Record: *out, Op: note.Op, Source: note.Source}
+		selected, err := r.selector.Select(&row)
+		if err != nil {
+			r.withheld.add(stored.Offset, 1, err)
+		}
+		if err != nil || !selected {
+			return nil
+		}
+		*out, note.Op = row.Record, row.Op
 	}
 	if marked {
 		r.headers = record.Headers{Count: out.Headers.Count, Encoded: append(r.headers.Encoded[:0], out.Headers.Encoded...)}
