@@ -14,15 +14,28 @@ import (
 
 var errShape = errors.New("the rules' answer has the wrong form")
 
+var (
+	decisions   = declareMemo[record.Decision]()
+	activations = declareMemo[sessionRoles]()
+
+	undecided = record.Decision{Reason: "policy could not be evaluated; the gateway's log says why"}
+)
+
 // Allow decides whether p may use a right on an object. A rule that fails, or runs
 // for more than a second, denies. An answer that is remembered allocates nothing.
 func (e *Engine) Allow(p *record.Principal, right record.Right, object record.Object) record.Decision {
 	r := e.revision()
-	decision, err := recall(e, r, r.decisions, p, right, object, askDecision)
+	decision, err := recall(e, r, decisions.of(r), p, right, object, askDecision)
 	if err != nil {
-		return record.Decision{Reason: "policy could not be evaluated; the gateway's log says why"}
+		return undecided
 	}
 	return decision
+}
+
+// MayPass decides whether p may let another use a right for as long as p itself
+// could, by a grant or by a token. The object may be a pattern.
+func (e *Engine) MayPass(p *record.Principal, right record.Right, object record.Object) record.Decision {
+	return e.Allow(p, record.Grant, object)
 }
 
 func askDecision(_ *Engine, run *query.Run, input ast.Object) (record.Decision, error) {
@@ -35,7 +48,7 @@ func askDecision(_ *Engine, run *query.Run, input ast.Object) (record.Decision, 
 // It fails if the session asked for a role that its user does not hold.
 func (e *Engine) Roles(p *record.Principal) (active []string, err error) {
 	r := e.revision()
-	roles, err := recall(e, r, r.roles, p, "", record.Object{}, askRoles)
+	roles, err := recall(e, r, activations.of(r), p, "", record.Object{}, askRoles)
 	if err != nil {
 		return nil, fmt.Errorf("cannot work out the session's roles: %w", err)
 	}

@@ -25,6 +25,8 @@ type Limits struct {
 
 const highPriority = 2
 
+var sessionLimits = declareMemo[Limits]()
+
 func (l Limits) valid() bool {
 	return min(l.ProduceBytes, l.FetchBytes, l.Requests) >= 0 && min(l.Connections, l.Priority) >= 0 &&
 		l.Priority <= highPriority && l.Pool != ""
@@ -33,7 +35,7 @@ func (l Limits) valid() bool {
 // Limits returns p's limits.
 func (e *Engine) Limits(p *record.Principal) (Limits, error) {
 	r := e.revision()
-	limits, err := recall(e, r, r.limits, p, "", record.Object{}, askLimits)
+	limits, err := recall(e, r, sessionLimits.of(r), p, "", record.Object{}, askLimits)
 	if err != nil {
 		return Limits{}, fmt.Errorf("cannot work out the session's limits: %w", err)
 	}

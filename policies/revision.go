@@ -24,22 +24,40 @@ const (
 	tick = time.Second
 )
 
+// always, as both ends of an answer's life, keeps it as long as its revision.
+var always time.Time
+
 // A revision is one bundle with one catalog, and the answers that they have given.
 // A change to either starts a new one, so nothing stale needs finding.
 type revision struct {
 	rules   *query.Rules
 	catalog *catalog.State
 
-	decisions memo[record.Decision]
+	questions *query.Questions // outlive the catalog
+	memos     []any            // by memoKind
 	views     memo[*View]
-	limits    memo[Limits]
-	roles     memo[sessionRoles]
 }
+
+// A memoKind finds one memo in any revision. Declare it once, and ask with it:
+//
+//	var intakes = declareMemo[*Intake]()
+//	recall(e, r, intakes.of(r), p, right, object, askIntake)
+type memoKind[T any] int
+
+var memoMakers []func(now func() time.Time) any
+
+func declareMemo[T any]() memoKind[T] {
+	memoMakers = append(memoMakers, func(now func() time.Time) any { return newMemo[T](now) })
+	return memoKind[T](len(memoMakers) - 1)
+}
+
+func (k memoKind[T]) of(r *revision) memo[T] { return r.memos[k].(memo[T]) }
 
 type question struct {
 	principal string
 	right     record.Right
 	object    record.Object
+	label     record.Label
 }
 
 type outcome[T any] struct {
@@ -54,7 +72,7 @@ func newMemo[T any](now func() time.Time) memo[T] {
 }
 
 func sizeOf(q question, answer any) int {
-	size := len(q.principal) + len(q.object.Name) + smallAnswer
+	size := len(q.principal) + len(q.object.Name) + len(q.label) + smallAnswer
 	if v, ok := answer.(*View); ok && v != nil {
 		size += viewAnswer
 	}
@@ -70,30 +88,40 @@ func (e *Engine) revision() *revision {
 	defer e.renewing.Unlock()
 	r, state, rules := e.current.Load(), e.cfg.Catalog(), e.rules.Load()
 	if r == nil || r.catalog != state || r.rules != rules {
-		r = &revision{
-			rules:     rules,
-			catalog:   state,
-			decisions: newMemo[record.Decision](e.cfg.Now),
-			views:     newMemo[*View](e.cfg.Now),
-			limits:    newMemo[Limits](e.cfg.Now),
-			roles:     newMemo[sessionRoles](e.cfg.Now),
-		}
+		r = e.newRevision(r, rules, state)
 		e.current.Store(r)
+	}
+	return r
+}
+
+func (e *Engine) newRevision(last *revision, rules *query.Rules, state *catalog.State) *revision {
+	r := &revision{rules: rules, catalog: state, questions: &query.Questions{}, views: newMemo[*View](e.cfg.Now)}
+	if last != nil && last.rules == rules {
+		r.questions = last.questions
+	}
+	for _, makeMemo := range memoMakers {
+		r.memos = append(r.memos, makeMemo(e.cfg.Now))
 	}
 	return r
 }
 
 // recall returns the remembered answer to a question, or else asks and remembers.
 func recall[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right record.Right, object record.Object, ask asker[T]) (answer T, err error) {
+	return recallAt(e, r, m, p, right, object, "", ask)
+}
+
+// recallAt is recall for a question that concerns a label.
+func recallAt[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right record.Right, object record.Object, label record.Label, ask asker[T]) (answer T, err error) {
 	if p == nil || r.catalog == nil {
 		return answer, errors.New("policy was asked without a principal or a catalog")
 	}
-	q := question{p.Key(), right, object}
+	q := question{p.Key(), right, object, label}
 	if known, ok := m.Get(q); ok {
 		return known.answer, known.err
 	}
 
 	q.object.Name = strings.Clone(object.Name) // it may be part of a large request
+	q.label = record.Label(strings.Clone(string(label)))
 	run := &query.Run{Rules: r.rules, Catalog: r.catalog, Now: e.cfg.Now()}
 	input, err := query.Input(p, right, q.object)
 	if err == nil {

@@ -77,8 +77,9 @@ func (s *State) apply(c Change) error {
 	case c.DropStream != "":
 		s.dropStream(c.DropStream)
 	case c.Grant != nil:
-		if held := s.Grants[c.Grant.To]; !slices.ContainsFunc(held, c.Grant.Same) {
-			s.Grants[c.Grant.To] = append(slices.Clip(held), *c.Grant)
+		if !s.HoldsOnTerms(*c.Grant) {
+			s.removeGrants(c.Grant.To, c.Grant.Same)
+			s.Grants[c.Grant.To] = append(slices.Clip(s.Grants[c.Grant.To]), *c.Grant)
 		}
 	case c.Revoke != nil:
 		s.removeGrants(c.Revoke.To, c.Revoke.Same)
@@ -108,8 +109,10 @@ func (s *State) dropRole(name string) {
 	delete(s.Roles, name)
 	s.forget(record.Role.Named(name))
 	for _, r := range s.Roles {
-		if slices.Contains(r.Inherits, name) {
-			s.Roles[r.Name] = &Role{Name: r.Name, Inherits: without(r.Inherits, name)}
+		if slices.Contains(r.Inherits, name) || slices.Contains(r.Excludes, name) {
+			edited := *r
+			edited.Inherits, edited.Excludes = without(r.Inherits, name), without(r.Excludes, name)
+			s.Roles[r.Name] = &edited
 		}
 	}
 	for _, u := range s.Users {
@@ -144,11 +147,15 @@ func (s *State) dropStream(name string) {
 }
 
 // forget removes the grants to and on an object, so that a later one of the same
-// name inherits nothing. Grants by pattern stay.
+// name inherits nothing, and those that a user passed on. Grants by pattern stay.
 func (s *State) forget(object record.Object) {
 	delete(s.Grants, object)
 	for holder := range s.Grants {
-		s.removeGrants(holder, func(g Grant) bool { return g.Object == object })
+		s.removeGrants(holder, func(g Grant) bool {
+			return g.Object == object ||
+				object.Kind == record.Stream && g.Object == record.View.Named(object.Name) ||
+				object.Kind == record.User && g.Passed && g.By == object.Name
+		})
 	}
 }
 

@@ -43,12 +43,14 @@ func (s *State) CheckAll(changes ...Change) error {
 	return nil
 }
 
-// Has reports whether an object exists. The catalog does not list groups or
-// transactional ids, so it takes those on trust.
+// Has reports whether an object exists. The catalog does not list groups,
+// transactional ids, queries or models, so it takes those on trust.
 func (s *State) Has(o record.Object) bool {
 	switch o.Kind {
 	case record.Stream:
 		return s.Streams[o.Name] != nil
+	case record.View:
+		return s.Streams[o.Name] != nil && s.Streams[o.Name].View != nil
 	case record.User:
 		return s.Users[o.Name] != nil
 	case record.Role:

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,15 +17,38 @@ type Grant struct {
 	To     record.Object `json:"to"`
 	By     string        `json:"by,omitempty"`
 	At     time.Time     `json:"at,omitzero"`
+	// Passed says that the grant holds only while By may pass the right on.
+	Passed bool `json:"passed,omitempty"`
+	Terms
+}
+
+// Terms say when a grant holds, and whether its holder may pass it on.
+type Terms struct {
+	Passable bool `json:"passable,omitempty"`
+	// Expires, unless it is zero, is the first moment at which the grant does not hold.
+	Expires time.Time `json:"expires,omitzero"`
+	Hours   *Hours    `json:"hours,omitempty"`
+}
+
+// Equal reports whether two grants would hold at the same times, and pass on alike.
+func (t Terms) Equal(other Terms) bool {
+	return t.Passable == other.Passable && t.Expires.Equal(other.Expires) && t.Hours.String() == other.Hours.String()
 }
 
 // Same reports whether two grants give the same thing to the same holder.
+// A right that was passed on is another grant for each user who passed it.
 func (g Grant) Same(other Grant) bool {
-	return g.Right == other.Right && g.Object == other.Object && g.To == other.To
+	return g.Right == other.Right && g.Object == other.Object && g.To == other.To &&
+		g.Passed == other.Passed && (!g.Passed || g.By == other.By)
 }
 
 // Holds reports whether exactly this grant has been made.
 func (s *State) Holds(g Grant) bool { return slices.ContainsFunc(s.Grants[g.To], g.Same) }
+
+// HoldsOnTerms reports whether making this grant would change nothing.
+func (s *State) HoldsOnTerms(g Grant) bool {
+	return slices.ContainsFunc(s.Grants[g.To], func(held Grant) bool { return held.Same(g) && held.Equal(g.Terms) })
+}
 
 // NeedsObject reports whether the grant makes sense only while an object of
 // exactly its name exists. Creating and attaching come before that.
@@ -38,6 +62,12 @@ func (s *State) checkGrant(g Grant) error {
 	}
 	if g.To.Kind != record.User && g.To.Kind != record.Role {
 		return fmt.Errorf("only a user or a role can hold a right, and %.80q is neither", g.To)
+	}
+	if g.Passed && g.By == "" {
+		return errors.New("a grant that was passed on must say by whom")
+	}
+	if err := g.Hours.Check(); err != nil {
+		return err
 	}
 	if g.NeedsObject() {
 		if err := s.checkExists(g.Object); err != nil {

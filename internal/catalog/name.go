@@ -79,12 +79,12 @@ func CheckPattern(o record.Object) error {
 			return badName(o, `there is one cluster, written "cluster"`)
 		}
 		return nil
-	case record.Stream:
+	case record.Stream, record.View:
 		if ReservedTopic(o.Name) {
 			return badName(o, "the topic is reserved for Weir's or Kafka's own state")
 		}
 		return checkWord(o, maxStreamName, "._-")
-	case record.Role:
+	case record.Role, record.Query, record.Model, record.Operator:
 		return checkWord(o, maxName, "._-")
 	case record.User:
 		return checkUserName(o)

@@ -49,6 +49,10 @@ func (s *State) hasAdmin() bool {
 type Role struct {
 	Name     string   `json:"name"`
 	Inherits []string `json:"inherits,omitempty"`
+	// Excludes are the roles that may not be active in one session with this one.
+	Excludes []string `json:"excludes,omitempty"`
+	// Clearance is the highest label that the role lets a session read.
+	Clearance record.Label `json:"clearance,omitempty"`
 }
 
 func (s *State) checkRole(r *Role) error {
@@ -59,6 +63,12 @@ func (s *State) checkRole(r *Role) error {
 		if junior == r.Name || slices.Contains(s.Reach(junior), r.Name) {
 			return fmt.Errorf("%q cannot inherit %q: it would inherit from itself", r.Name, junior)
 		}
+	}
+	if slices.Contains(r.Excludes, r.Name) {
+		return fmt.Errorf("%q cannot exclude itself", r.Name)
+	}
+	if err := s.checkList(record.Role, r.Excludes); err != nil {
+		return err
 	}
 	return s.checkList(record.Role, r.Inherits)
 }

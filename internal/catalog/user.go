@@ -15,6 +15,8 @@ type User struct {
 	Roles []string  `json:"roles,omitempty"`
 	// DefaultRoles are active in a session that chooses none. Empty means all of Roles.
 	DefaultRoles []string `json:"default_roles,omitempty"`
+	// Clearance is the highest label that the user reads, whichever roles are active.
+	Clearance record.Label `json:"clearance,omitempty"`
 	// Credentials are keyed by SASL mechanism, such as "SCRAM-SHA-256".
 	Credentials map[string]Credential `json:"credentials,omitempty"`
 	Keys        []SourceKey           `json:"keys,omitempty"`

@@ -14,6 +14,9 @@ type Identity struct {
 	Attributes   map[string]string `json:"attributes,omitempty"`
 	// Scope, unless it is empty, is all that the session may use of its user's rights.
 	Scope []Permit `json:"scope,omitempty"`
+	// Token is the id of the token of Weir's own that the session showed, and Issuer is who issued it.
+	Token  string `json:"token,omitempty"`
+	Issuer string `json:"issuer,omitempty"`
 }
 
 // A Login says whose word an Identity rests on.
@@ -26,6 +29,7 @@ const (
 	ByToken          Login = "token"
 	ByBrokerPassword Login = "broker-password" // Weir tried the password at the broker
 	ByBrokerRelay    Login = "broker-relay"    // the broker ran the SCRAM exchange
+	ByWeirToken      Login = "weir-token"      // a token that a user issued through Weir
 )
 
 // A Permit is a right on the objects that match a pattern.

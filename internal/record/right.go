@@ -30,6 +30,9 @@ const (
 	Destroy    Right = "destroy"    // destroy keys
 	Audit      Right = "audit"      // read the audit log, and ask about others' rights
 	Declassify Right = "declassify" // write below the session's clearance; lower a label
+	Execute    Right = "execute"    // run the operators of a class, or a model
+	Restart    Right = "restart"
+	Shutdown   Right = "shutdown"
 )
 
 // A Kind is a kind of object.
@@ -43,15 +46,23 @@ const (
 	Cluster     Kind = "cluster"
 	User        Kind = "user"
 	Role        Kind = "role"
+	View        Kind = "view" // a stream that is a view answers to both kinds
+	Query       Kind = "query"
+	Model       Kind = "model"
+	Operator    Kind = "operator" // a class of operators, such as "join"
 )
 
 var rightsByKind = map[Kind][]Right{
 	Stream:      {Discover, Read, Insert, Update, Delete, Purge, Create, Alter, Drop, Attach, Detach, Grant, Revoke, Rotate, Destroy, Declassify},
 	Group:       {Discover, Use, Alter, Drop, Grant, Revoke},
 	Transaction: {Discover, Use, Grant, Revoke},
-	Cluster:     {Discover, Adjust, Grant, Revoke, Rotate, Destroy, Audit},
+	Cluster:     {Discover, Adjust, Grant, Revoke, Rotate, Destroy, Audit, Restart, Shutdown},
 	User:        {Discover, Create, Alter, Drop, Grant, Revoke},
 	Role:        {Discover, Create, Alter, Drop, Grant, Revoke},
+	View:        {Discover, Read, Create, Alter, Drop, Grant, Revoke},
+	Query:       {Discover, Create, Alter, Drop, Grant, Revoke},
+	Model:       {Discover, Read, Execute, Create, Alter, Drop, Grant, Revoke},
+	Operator:    {Discover, Execute, Grant, Revoke},
 }
 
 // Rights lists the rights that exist on objects of this kind.
@@ -79,7 +90,7 @@ func ParseObject(text string) (Object, error) {
 	}
 	kind, name, _ := strings.Cut(text, ":")
 	if rightsByKind[Kind(kind)] == nil || name == "" {
-		return Object{}, fmt.Errorf("%q is not an object: write stream:NAME, group:NAME, transaction:NAME, user:NAME, role:NAME or cluster", text)
+		return Object{}, fmt.Errorf("%q is not an object: write stream:NAME, group:NAME, transaction:NAME, user:NAME, role:NAME, view:NAME, query:NAME, model:NAME, operator:CLASS or cluster", text)
 	}
 	return Object{Kind(kind), name}, nil
 }

@@ -52,10 +52,17 @@ func user(u *catalog.User) *ast.Term {
 		fact("roles", texts(u.Roles)),
 		fact("default_roles", texts(u.DefaultRoles)),
 		fact("relays", texts(u.Relays)),
+		fact("clearance", ast.StringTerm(string(u.Clearance))),
 	)
 }
 
-func role(r *catalog.Role) *ast.Term { return ast.ObjectTerm(fact("inherits", texts(r.Inherits))) }
+func role(r *catalog.Role) *ast.Term {
+	return ast.ObjectTerm(
+		fact("inherits", texts(r.Inherits)),
+		fact("excludes", texts(r.Excludes)),
+		fact("clearance", ast.StringTerm(string(r.Clearance))),
+	)
+}
 
 func stream(s *catalog.Stream) *ast.Term {
 	return ast.ObjectTerm(
@@ -65,6 +72,8 @@ func stream(s *catalog.Stream) *ast.Term {
 		fact("was_protected", ast.InternedTerm(s.WasProtected)),
 		fact("compacted", ast.InternedTerm(s.Compacted)),
 		fact("observe", ast.InternedTerm(s.Observe)),
+		fact("label", ast.StringTerm(string(s.Label))),
+		fact("is_view", ast.InternedTerm(s.View != nil)),
 	)
 }
 

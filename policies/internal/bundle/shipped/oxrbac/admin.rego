@@ -3,5 +3,5 @@ package oxrbac
 
 rights contains right if {
 	"admin" in active_roles
-	some right in (rights_on[input.object.type] - {"read", "insert", "update", "delete", "use"})
+	some right in (rights_on[input.object.type] - {"read", "insert", "update", "delete", "use", "execute", "declassify"})
 }

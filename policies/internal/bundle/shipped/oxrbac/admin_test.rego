@@ -8,7 +8,8 @@ test_an_admin_lacks_only_reading_writing_and_using if {
 	}
 	lacks == {
 		["stream", "read"], ["stream", "insert"], ["stream", "update"], ["stream", "delete"],
-		["group", "use"], ["transaction", "use"],
+		["group", "use"], ["transaction", "use"], ["stream", "declassify"],
+		["view", "read"], ["model", "read"], ["model", "execute"], ["operator", "execute"],
 	}
 }
 

@@ -4,5 +4,5 @@ package oxrbac
 rights contains right if {
 	input.object.type == "stream"
 	data.catalog.streams[input.object.name].owner == input.principal.name
-	some right in (rights_on.stream - {"create", "attach"})
+	some right in (rights_on.stream - {"create", "attach", "declassify"})
 }

@@ -36,7 +36,11 @@ rights_on := {
 	},
 	"group": {"discover", "use", "alter", "drop", "grant", "revoke"},
 	"transaction": {"discover", "use", "grant", "revoke"},
-	"cluster": {"discover", "adjust", "grant", "revoke", "rotate", "destroy", "audit"},
+	"cluster": {"discover", "adjust", "grant", "revoke", "rotate", "destroy", "audit", "restart", "shutdown"},
 	"user": {"discover", "create", "alter", "drop", "grant", "revoke"},
 	"role": {"discover", "create", "alter", "drop", "grant", "revoke"},
+	"view": {"discover", "read", "create", "alter", "drop", "grant", "revoke"},
+	"query": {"discover", "create", "alter", "drop", "grant", "revoke"},
+	"model": {"discover", "read", "execute", "create", "alter", "drop", "grant", "revoke"},
+	"operator": {"discover", "execute", "grant", "revoke"},
 }
