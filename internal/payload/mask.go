@@ -27,6 +27,7 @@ const (
 	Remove MaskKind = iota
 	Null
 	Redact
+	Hash
 	KeepLast
 )
 

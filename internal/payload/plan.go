@@ -1,9 +1,3 @@
-// Package payload reads fields out of a record's value and masks others, in one
-// pass that checks the whole value and allocates nothing.
-//
-// A filter is worth nothing if the subscriber's parser reads the bytes another
-// way. So names are compared in their decoded form, and a value is refused if a
-// name that matters appears twice, in any case. No error quotes the payload.
 package payload
 
 import (
