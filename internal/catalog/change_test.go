@@ -36,6 +36,11 @@ func TestEveryChangeIsStoredAsItAlwaysWas(t *testing.T) {
 		"drop_stream": {DropStream: "quotes"},
 		"grant":       {Grant: &Grant{Right: record.Read, Object: quotes, To: bob, By: "olga", At: at}},
 		"revoke":      {Revoke: &Grant{Right: record.Read, Object: quotes, To: bob}},
+		"put_token": {PutToken: &Token{
+			ID: record.ID{4}, Subject: "partner", Issuer: "olga", IssuerID: record.ID{5}, Issued: at, Expires: at.Add(time.Hour),
+			Scope: []record.Permit{{Right: record.Read, Object: quotes}}, Note: "for the trial",
+		}},
+		"drop_token": {DropToken: record.ID{4}},
 	}
 	if kinds := reflect.TypeFor[Change]().NumField(); kinds != len(changes) {
 		t.Fatalf("there are %d kinds of change, and golden files for %d", kinds, len(changes))

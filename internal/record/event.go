@@ -31,6 +31,19 @@ type Event struct {
 	Peer   string // the client's address, where there is one
 	Count  int    // how many records it concerns, where it concerns any
 	Range  Range  // which, for a read or a write
+
+	// Token and Subject are set when User acts through a token that it issued.
+	Token, Subject string
+	// Revision is set when a replica reports that it has applied that revision of the
+	// catalog. Every replica does, so these events are not audited: the one that made
+	// the change audits it.
+	Revision uint64
+}
+
+// By returns e as something that p did.
+func (e Event) By(p *Principal) Event {
+	e.User, e.Token = p.Name, p.Token
+	return e
 }
 
 // A Range is some consecutive offsets of one partition. To is exclusive.

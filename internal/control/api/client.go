@@ -19,6 +19,7 @@ const maxResponseBytes = 256 << 20
 type Client struct {
 	base           string
 	user, password string
+	token          string
 	http           *http.Client
 }
 
@@ -39,6 +40,9 @@ func NewClient(address string, config *tls.Config, user, password string) (*Clie
 	}, nil
 }
 
+// UseToken makes the client log in with a bearer token, unless that is empty.
+func (c *Client) UseToken(token string) { c.token = token }
+
 // Close closes the client's idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
@@ -46,36 +50,47 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 func escape(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 
 func call[Response any](ctx context.Context, c *Client, method, path string, request any) (response Response, err error) {
+	body, err := c.send(ctx, method, path, request)
+	if err != nil {
+		return response, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(io.LimitReader(body, maxResponseBytes)).Decode(&response); err != nil {
+		return response, fmt.Errorf("cannot read the answer from %s: %w", c.base, err)
+	}
+	return response, nil
+}
+
+// send returns the body of a successful answer.
+func (c *Client) send(ctx context.Context, method, path string, request any) (_ io.ReadCloser, err error) {
 	var body []byte
 	if request != nil {
 		if body, err = json.Marshal(request); err != nil {
-			return response, err
+			return nil, err
 		}
 	}
 	req, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
-		return response, err
+		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	if c.password != "" {
+	switch {
+	case c.token != "":
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	case c.password != "":
 		req.SetBasicAuth(c.user, c.password)
 	}
 	res, err := c.http.Do(req)
 	if err != nil {
-		return response, fmt.Errorf("cannot reach the control API: %w\nhint: check that the gateway runs, and the profile's \"control\" and \"ca\"", err)
+		return nil, fmt.Errorf("cannot reach the control API: %w\nhint: check that the gateway runs, and the profile's \"control\" and \"ca\"", err)
+	}
+	if res.StatusCode == http.StatusOK {
+		return res.Body, nil
 	}
 	defer res.Body.Close()
-
-	answer := json.NewDecoder(io.LimitReader(res.Body, maxResponseBytes))
-	if res.StatusCode != http.StatusOK {
-		refusal := &Error{Status: res.StatusCode}
-		if answer.Decode(refusal) != nil || refusal.Message == "" {
-			return response, fmt.Errorf("%s answered with HTTP status %d, and not as Weir's control API does", c.base, res.StatusCode)
-		}
-		return response, refusal
+	refusal := &Error{Status: res.StatusCode}
+	if json.NewDecoder(io.LimitReader(res.Body, maxResponseBytes)).Decode(refusal) != nil || refusal.Message == "" {
+		return nil, fmt.Errorf("%s answered with HTTP status %d, and not as Weir's control API does", c.base, res.StatusCode)
 	}
-	if err := answer.Decode(&response); err != nil {
-		return response, fmt.Errorf("cannot read the answer from %s: %w", c.base, err)
-	}
-	return response, nil
+	return nil, refusal
 }
