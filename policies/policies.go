@@ -5,7 +5,8 @@
 // staff's own rules and data. This package asks them, remembers the answers until
 // the catalog or the folder changes, and denies when it gets none.
 //
-// docs/policy.md is the manual for those who write rules.
+// docs/policy.md is the manual for those who write rules, and docs/bundles.md for
+// those who ship them.
 package policies
 
 import (
@@ -21,12 +22,25 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/policies/internal/bundle"
 	"github.com/weirproxy/weir/policies/internal/query"
+	"github.com/weirproxy/weir/policies/internal/remote"
 )
 
 // Config says where an Engine gets its rules and facts.
 type Config struct {
-	// Dir is staff's folder. If it is empty, the shipped rules stand alone.
+	// Dir is staff's folder, or a tarball of it. With none of Dir, Archive and
+	// Server, the shipped rules stand alone.
 	Dir string
+	// Archive is a tarball in memory.
+	Archive []byte
+	// Server serves the tarball over HTTP.
+	Server *Server
+	// VerificationKeys are public keys in PEM. If there are any, a bundle needs the
+	// signature of one of them, made for Scope.
+	VerificationKeys []byte
+	Scope            string
+	// Activating, if it is set, is given each bundle before it decides anything.
+	// An error holds the bundle back, and Watch tries again.
+	Activating func(ctx context.Context, name string, tarball []byte) error
 	// Catalog returns the current catalog. It is called for every question.
 	Catalog func() *catalog.State
 	// Schemas finds the codecs of streams. Nil knows only those that need no registry.
@@ -39,10 +53,16 @@ type Config struct {
 	Now func() time.Time
 }
 
+// A Server is a bundle server, as OPA knows them.
+type Server = remote.Server
+
 // An Engine answers questions of policy. Its methods may be called concurrently.
 type Engine struct {
-	cfg    Config
-	loaded bundle.Folder // what Load read, from which Watch goes on
+	cfg     Config
+	keys    []bundle.Key
+	server  *download
+	active  atomic.Pointer[activation]
+	problem atomic.Pointer[string]
 
 	rules    atomic.Pointer[query.Rules]
 	renewing sync.Mutex
@@ -62,34 +82,34 @@ func Load(ctx context.Context, cfg Config) (*Engine, error) {
 		cfg.Now = time.Now
 	}
 	e := &Engine{cfg: cfg}
-	err := ctx.Err()
-	if err == nil && cfg.Dir != "" {
-		e.loaded, err = bundle.Read(cfg.Dir, bundle.Folder{})
-	}
-	if err == nil {
-		err = e.activate(e.loaded)
-	}
-	if err != nil {
+	if err := e.load(ctx); err != nil {
 		return nil, fmt.Errorf("cannot load policy: %w", err)
 	}
 	return e, nil
 }
 
-func (e *Engine) activate(folder bundle.Folder) error {
-	// A mount that is missing, or a deploy halfway through, would lift every filter and mask.
-	if e.cfg.Dir != "" && folder.Equal(bundle.Folder{}) {
-		return fmt.Errorf("%s holds no rule or data file\nhint: for the shipped rules alone, keep a file there that says \"package weir\"", e.cfg.Dir)
+func (e *Engine) load(ctx context.Context) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	compiled, err := bundle.Compile(folder)
+	if e.cfg.VerificationKeys != nil {
+		if e.keys, err = bundle.ParseKeys(e.cfg.VerificationKeys); err != nil {
+			return fmt.Errorf("the verification key: %w", err)
+		}
+	}
+	var folder bundle.Folder
+	switch {
+	case e.cfg.Server != nil:
+		return e.loadFromServer(ctx)
+	case e.cfg.Archive != nil:
+		folder, err = bundle.Unpack("", e.cfg.Archive)
+	case e.cfg.Dir != "":
+		folder, err = bundle.Read(e.cfg.Dir, bundle.Folder{})
+	}
 	if err != nil {
 		return err
 	}
-	rules, err := query.Prepare(compiled)
-	if err != nil {
-		return err
-	}
-	e.rules.Store(rules)
-	return nil
+	return e.activate(ctx, folder)
 }
 
 // WriteStarter fills dir with a commented example of rules, a data file and a
@@ -100,6 +120,3 @@ func WriteStarter(dir string) error {
 	}
 	return nil
 }
-
-// Bundle names the rules that are active.
-func (e *Engine) Bundle() string { return "" } // SCAFFOLD

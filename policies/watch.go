@@ -2,6 +2,7 @@ package policies
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -11,6 +12,9 @@ import (
 // pollEvery is how often the folder is looked at. Polling, unlike notifications,
 // is the same for renames, swapped links and network file systems.
 const pollEvery = 200 * time.Millisecond
+
+// retryEvery is how soon a bundle that was held back is compiled and offered again.
+const retryEvery = 2 * time.Second
 
 // A sighting is the folder as one look found it, or why it could not be read.
 type sighting struct {
@@ -25,43 +29,67 @@ func (s sighting) same(other sighting) bool {
 	return s.folder.Equal(other.folder)
 }
 
-// Watch reloads the folder whenever it changes, until ctx ends. A broken folder is
+// Watch reloads the bundle whenever it changes, until ctx ends. A broken one is
 // reported once, as a Fault, and the last good rules stay. Call it only once.
 func (e *Engine) Watch(ctx context.Context) {
-	if e.cfg.Dir == "" {
+	switch {
+	case e.server != nil:
+		e.watchServer(ctx)
+	case e.cfg.Archive == nil && e.cfg.Dir != "":
+		e.watchFiles(ctx)
+	default:
 		<-ctx.Done()
-		return
 	}
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
-	handled := sighting{folder: e.loaded}
+}
+
+func (e *Engine) watchFiles(ctx context.Context) {
+	handled := sighting{folder: e.active.Load().folder}
 	previous := handled
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for pause(ctx, pollEvery) {
 		var now sighting
 		now.folder, now.err = bundle.Read(e.cfg.Dir, previous.folder)
 		// Two looks must agree, so that a save in progress is not taken for the result.
 		if now.same(previous) && !now.same(handled) {
-			e.reload(now)
-			handled = now
-			ticker.Reset(pollEvery) // a slow compile must not bring two looks together
+			err := now.err
+			if err == nil {
+				err = e.reload(ctx, now.folder)
+			}
+			e.report(ctx, err)
+			if handled = now; errors.Is(err, errHeldBack) {
+				handled = sighting{err: err}
+				pause(ctx, retryEvery)
+			}
 		}
 		previous = now
 	}
 }
 
-func (e *Engine) reload(s sighting) {
-	err := s.err
-	if err == nil {
-		err = e.activate(s.folder)
+func (e *Engine) reload(ctx context.Context, folder bundle.Folder) error {
+	if err := e.activate(ctx, folder); err != nil {
+		return err
 	}
-	if err != nil {
-		e.cfg.Events(record.Event{Kind: record.Fault, Reason: "cannot reload policy, so the last good rules stay: " + err.Error()})
+	e.cfg.Events(record.Event{Kind: record.Changed, Reason: "policy reloaded from " + e.source() + ": bundle " + e.Bundle()})
+	return nil
+}
+
+// report notes how the latest attempt went, and tells of a problem that is new.
+func (e *Engine) report(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
+		e.problem.Store(nil)
 		return
 	}
-	e.cfg.Events(record.Event{Kind: record.Changed, Reason: "policy reloaded from " + e.cfg.Dir})
+	problem := err.Error()
+	if before := e.problem.Swap(&problem); before == nil || *before != problem {
+		e.cfg.Events(record.Event{Kind: record.Fault, Reason: "cannot reload policy, so the last good rules stay: " + problem})
+	}
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

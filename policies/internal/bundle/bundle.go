@@ -19,6 +19,8 @@ var embedded embed.FS
 
 // A Bundle is compiled rules and their data. It never changes.
 type Bundle struct {
+	// Name is "REVISION@DIGEST", or without a revision the digest alone.
+	Name     string
 	Compiler *ast.Compiler
 	Data     ast.Object
 }
@@ -30,15 +32,20 @@ func Compile(folder Folder) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	manifest, err := folder.manifest()
+	if err != nil {
+		return nil, err
+	}
 	staff := map[string]*ast.Module{}
 	data := map[string]any{}
 	for _, f := range folder.files {
 		name := folder.locate(f.name)
 		switch {
+		case !decides(f.name):
 		case len(f.text) == 0:
 			err = fmt.Errorf("%s:1: the file is empty, as if half written\nhint: finish it or delete it", name)
 		case path.Ext(name) == ".rego":
-			staff[name], err = parse(name, f.text)
+			staff[name], err = folder.parseModule(manifest, f)
 		default:
 			err = addData(data, name, f)
 		}
@@ -64,7 +71,7 @@ func Compile(folder Folder) (*Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", folder.dir, err)
 	}
-	return &Bundle{Compiler: compiler, Data: value.(ast.Object)}, nil
+	return &Bundle{Name: folder.name(manifest), Compiler: compiler, Data: value.(ast.Object)}, nil
 }
 
 // WriteStarter writes the files that staff begin with. It overwrites nothing.
@@ -99,8 +106,10 @@ func shippedModules() (map[string]*ast.Module, error) {
 	return modules, nil
 }
 
-func parse(name string, text []byte) (*ast.Module, error) {
-	module, err := ast.ParseModuleWithOpts(name, string(text), ast.ParserOptions{RegoVersion: ast.RegoV1})
+func parse(name string, text []byte) (*ast.Module, error) { return parseAs(ast.RegoV1, name, text) }
+
+func parseAs(version ast.RegoVersion, name string, text []byte) (*ast.Module, error) {
+	module, err := ast.ParseModuleWithOpts(name, string(plainText(text)), ast.ParserOptions{RegoVersion: version})
 	if list, ok := errors.AsType[ast.Errors](err); ok {
 		return nil, located(list)
 	}

@@ -26,7 +26,9 @@ const coarsestTick = 2 * time.Second
 // A Folder is the text of staff's files at one moment. Its zero value has none.
 type Folder struct {
 	dir   string
-	files []file
+	files []file // sorted by name
+	// packed tells whether the tarball that the files came from has changed.
+	packed file
 }
 
 type file struct {
@@ -36,12 +38,15 @@ type file struct {
 	info fs.FileInfo
 }
 
-// Read reads the rules and data under dir. It takes the text of unchanged files
-// from earlier, so that it is cheap to call often.
+// Read reads the rules and data under dir, or in the tarball of that name. It takes
+// the text of unchanged files from earlier, so that it is cheap to call often.
 //
 // It follows links and skips names that begin with a dot, which is right for
 // editors' working files and for a Kubernetes ConfigMap alike.
 func Read(dir string, earlier Folder) (Folder, error) {
+	if info, err := os.Stat(dir); err == nil && info.Mode().IsRegular() {
+		return readTarball(dir, info, earlier)
+	}
 	r := reader{Folder: Folder{dir: dir}, earlier: map[string]file{}}
 	for _, f := range earlier.files {
 		r.earlier[f.name] = f
@@ -49,7 +54,49 @@ func Read(dir string, earlier Folder) (Folder, error) {
 	if err := r.walk("", 0); err != nil {
 		return Folder{}, err
 	}
+	slices.SortFunc(r.files, byName)
 	return r.Folder, nil
+}
+
+func readTarball(name string, info fs.FileInfo, earlier Folder) (Folder, error) {
+	if earlier.packed.unchanged(info) {
+		return earlier, nil
+	}
+	if info.Size() > MaxTarball {
+		return Folder{}, fmt.Errorf("bundle %s: %w", name, errTooLarge)
+	}
+	tarball, err := readAtMost(name, MaxTarball)
+	if err != nil {
+		return Folder{}, err
+	}
+	folder, err := Unpack(name, tarball)
+	folder.packed.info = settled(info)
+	return folder, err
+}
+
+func settled(info fs.FileInfo) fs.FileInfo {
+	if time.Since(info.ModTime()) > coarsestTick {
+		return info
+	}
+	return nil
+}
+
+func (f file) unchanged(now fs.FileInfo) bool {
+	return f.info != nil && os.SameFile(f.info, now) && f.info.Size() == now.Size() && f.info.ModTime().Equal(now.ModTime())
+}
+
+func byName(a, b file) int { return strings.Compare(a.name, b.name) }
+
+func (f Folder) find(name string) (file, bool) {
+	if i, ok := slices.BinarySearchFunc(f.files, file{name: name}, byName); ok {
+		return f.files[i], true
+	}
+	return file{}, false
+}
+
+// Empty reports whether there is no rule or data file.
+func (f Folder) Empty() bool {
+	return !slices.ContainsFunc(f.files, func(f file) bool { return decides(f.name) })
 }
 
 // Equal reports whether two folders have the same files with the same text.
@@ -80,7 +127,7 @@ func (r *reader) walk(folder string, depth int) error {
 	}
 	for _, entry := range entries {
 		name := path.Join(folder, entry.Name())
-		if strings.HasPrefix(entry.Name(), ".") || entry.Type().IsRegular() && !wanted(name) {
+		if !wanted(name) && (hidden(name) || entry.Type().IsRegular()) {
 			continue
 		}
 		info, err := os.Stat(r.locate(name))
@@ -99,21 +146,25 @@ func (r *reader) walk(folder string, depth int) error {
 }
 
 func wanted(name string) bool {
-	return slices.Contains([]string{".rego", ".json", ".yaml", ".yml"}, path.Ext(name)) && !isTest(name)
+	return decides(name) || isTest(name) || name == manifestFile || name == signaturesFile
 }
 
-func isTest(name string) bool { return strings.HasSuffix(name, "_test.rego") }
+// decides reports whether a file holds rules or data.
+func decides(name string) bool {
+	return slices.Contains([]string{".rego", ".json", ".yaml", ".yml"}, path.Ext(name)) && !isTest(name) && !hidden(name)
+}
+
+func isTest(name string) bool { return strings.HasSuffix(name, "_test.rego") && !hidden(name) }
+
+func hidden(name string) bool { return strings.Contains("/"+name, "/.") }
 
 func (r *reader) add(name string, info fs.FileInfo) (err error) {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s: not a regular file", r.locate(name))
 	}
 	f := r.earlier[name]
-	if f.info == nil || !os.SameFile(f.info, info) || f.info.Size() != info.Size() || !f.info.ModTime().Equal(info.ModTime()) {
-		f = file{name: name}
-		if time.Since(info.ModTime()) > coarsestTick {
-			f.info = info
-		}
+	if !f.unchanged(info) {
+		f = file{name: name, info: settled(info)}
 		if f.text, err = readAtMost(r.locate(name), maxBytes-r.bytes+1); err != nil {
 			return err
 		}

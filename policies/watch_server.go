@@ -1,0 +1,85 @@
+package policies
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+
+	"github.com/weirproxy/weir/policies/internal/bundle"
+	"github.com/weirproxy/weir/policies/internal/remote"
+)
+
+// A download follows one bundle server.
+type download struct {
+	*remote.Client
+	// pending is the server's latest tarball, until it is active and kept, or refused.
+	pending []byte
+	// refusal is what is wrong with the server's latest tarball.
+	refusal error
+}
+
+// loadFromServer falls back on the copy of the last good bundle, which is verified afresh.
+func (e *Engine) loadFromServer(ctx context.Context) error {
+	client, err := remote.NewClient(*e.cfg.Server)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	e.server = &download{Client: client}
+	failure := e.poll(ctx, e.activate)
+	if e.active.Load() == nil {
+		if client.CopyDir == "" || errors.Is(failure, errHeldBack) {
+			return failure
+		}
+		kept, err := bundle.Read(client.CopyPath(), bundle.Folder{})
+		if err == nil {
+			err = e.activate(ctx, kept)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("no earlier bundle is kept, and the server gives no good one: %w", failure)
+		} else if err != nil {
+			return fmt.Errorf("%w\nnor can the copy of the last one be used: %w", failure, err)
+		}
+	}
+	e.report(ctx, failure)
+	return nil
+}
+
+func (e *Engine) watchServer(ctx context.Context) {
+	defer e.server.Close()
+	// Up to a tenth less, so that replicas do not ask in step.
+	for every := e.server.Every; pause(ctx, every-rand.N(every/10+1)); {
+		e.report(ctx, e.poll(ctx, e.reload))
+	}
+}
+
+// poll asks the server once, and returns why its bundle is not active and kept.
+func (e *Engine) poll(ctx context.Context, activate func(context.Context, bundle.Folder) error) error {
+	d := e.server
+	tarball, err := d.Fetch(ctx)
+	switch {
+	case err != nil:
+		return err
+	case tarball != nil:
+		d.pending, d.refusal = tarball, nil
+	case d.pending == nil:
+		return d.refusal
+	}
+	folder, err := bundle.Unpack(d.Name, d.pending)
+	if active := e.active.Load(); err == nil && (active == nil || !folder.Equal(active.folder)) {
+		err = activate(ctx, folder)
+	}
+	if err != nil {
+		if !errors.Is(err, errHeldBack) {
+			d.pending, d.refusal = nil, err
+		}
+		return err
+	}
+	if err := d.Keep(d.pending); err != nil {
+		return err
+	}
+	d.pending = nil
+	return nil
+}
