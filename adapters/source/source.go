@@ -16,6 +16,7 @@ package source
 
 import (
 	"context"
+	"crypto"
 	"errors"
 	"fmt"
 	"io"
@@ -45,6 +46,16 @@ func LoadKey(path, passphrase string) (*Key, error) {
 		return nil, fmt.Errorf("cannot read the source's key: %w", err)
 	}
 	return run.LoadKey(pem, passphrase)
+}
+
+// NewKey makes a key of a signer that keeps the private half to itself, as a KMS or
+// a hardware module does. It is asked to sign once now, and then once an hour. Enrol
+// the key with the scheme that its Public method gives.
+func NewKey(signer crypto.Signer) (*Key, error) { return run.NewKey(signer) }
+
+// Label returns the header that states the least label that a message may get.
+func Label(label string) kafka.Header {
+	return kafka.Header{Key: record.HeaderLabel, Value: []byte(label)}
 }
 
 // Op returns the header that makes a message an "insert", an "update" or a "delete".

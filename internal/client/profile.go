@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.yaml.in/yaml/v3"
@@ -22,7 +23,6 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/internal/yamlfile"
-	"github.com/weirproxy/weir/keymgmt/run"
 )
 
 // A Profile says where a gateway is and how to log in to it. In its file, paths
@@ -34,10 +34,12 @@ type Profile struct {
 	User         string        `yaml:"user,omitempty"`
 	Password     record.Secret `yaml:"password,omitempty"`
 	PasswordFile string        `yaml:"password_file,omitempty"`
+	Token        record.Secret `yaml:"token,omitempty"` // logs in by OAUTHBEARER, in place of a password
+	TokenFile    string        `yaml:"token_file,omitempty"`
 	Mechanism    string        `yaml:"mechanism,omitempty"` // empty for SCRAM-SHA-256
 	Cert         string        `yaml:"cert,omitempty"`      // with Key, for mTLS
 	Key          string        `yaml:"key,omitempty"`
-	SourceKey    string        `yaml:"source_key,omitempty"` // signs what is produced
+	SourceKey    string        `yaml:"source_key,omitempty"` // signs what is produced: a file, or a KMS URI
 	Source       string        `yaml:"source,omitempty"`     // whose key that is, if User is only its relay
 }
 
@@ -63,10 +65,16 @@ func LoadProfile(path string) (*Profile, error) {
 }
 
 func (p *Profile) files() []*string {
-	return []*string{&p.CA, &p.PasswordFile, &p.Cert, &p.Key, &p.SourceKey}
+	files := []*string{&p.CA, &p.PasswordFile, &p.TokenFile, &p.Cert, &p.Key}
+	if !isURI(p.SourceKey) {
+		files = append(files, &p.SourceKey)
+	}
+	return files
 }
 
 func (p *Profile) hasPassword() bool { return p.Password != "" || p.PasswordFile != "" }
+
+func (p *Profile) hasToken() bool { return p.Token != "" || p.TokenFile != "" }
 
 func (p *Profile) check() error {
 	switch {
@@ -74,9 +82,13 @@ func (p *Profile) check() error {
 		return errors.New("the profile does not say where the gateway is\nhint: add \"bootstrap: HOST:PORT\"")
 	case p.Password != "" && p.PasswordFile != "":
 		return errors.New("the profile has both \"password\" and \"password_file\"\nhint: keep one of them")
+	case p.Token != "" && p.TokenFile != "":
+		return errors.New("the profile has both \"token\" and \"token_file\"\nhint: keep one of them")
+	case p.hasPassword() && p.hasToken():
+		return errors.New("the profile has both a password and a token\nhint: keep one of them")
 	case p.hasPassword() && p.User == "":
 		return errors.New("the profile has a password but no user\nhint: add \"user: NAME\"")
-	case p.SourceKey != "" && p.User == "":
+	case p.SourceKey != "" && p.SourceName() == "":
 		return errors.New("the profile has a source key but does not say whose it is\nhint: add \"user: NAME\"")
 	case (p.Cert == "") != (p.Key == ""):
 		return errors.New(`the profile needs "cert" and "key" together, or neither`)
@@ -122,9 +134,10 @@ func (p *Profile) marshal(folder string) ([]byte, error) {
 		return nil, err
 	}
 	// A Secret marshals as a placeholder. This is the one place that wants more.
+	secrets := map[string]record.Secret{"password": p.Password, "token": p.Token}
 	for i := 0; i < len(document.Content); i += 2 {
-		if document.Content[i].Value == "password" {
-			document.Content[i+1].SetString(p.Password.Reveal())
+		if secret, ok := secrets[document.Content[i].Value]; ok {
+			document.Content[i+1].SetString(secret.Reveal())
 			document.Content[i+1].Style = yaml.DoubleQuotedStyle
 		}
 	}
@@ -169,18 +182,27 @@ func (p *Profile) TLS() (*tls.Config, error) {
 // Secret returns the password, from the profile itself or from its password
 // file. It is empty if the profile has neither.
 func (p *Profile) Secret() (record.Secret, error) {
-	if p.PasswordFile == "" {
-		return p.Password, nil
+	return secretOr(p.Password, p.PasswordFile, "password_file")
+}
+
+// Bearer is to the token what Secret is to the password.
+func (p *Profile) Bearer() (record.Secret, error) {
+	return secretOr(p.Token, p.TokenFile, "token_file")
+}
+
+func secretOr(inline record.Secret, path, key string) (record.Secret, error) {
+	if path == "" {
+		return inline, nil
 	}
-	text, err := os.ReadFile(p.PasswordFile)
+	text, err := os.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf(`cannot read the profile's "password_file": %w`, err)
+		return "", fmt.Errorf("cannot read the profile's %q: %w", key, err)
 	}
-	password := strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
-	if password == "" {
-		return "", fmt.Errorf(`cannot use the profile's "password_file": %s is empty`, p.PasswordFile)
+	secret := strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	if secret == "" {
+		return "", fmt.Errorf("cannot use the profile's %q: %s is empty", key, path)
 	}
-	return record.Secret(password), nil
+	return record.Secret(secret), nil
 }
 
 // Endpoint is how to reach the gateway's Kafka port, and log in.
@@ -194,10 +216,15 @@ func (p *Profile) Endpoint() (wire.Endpoint, error) {
 		return wire.Endpoint{}, err
 	}
 	endpoint := wire.Endpoint{Seeds: seeds, TLS: config}
+	if p.hasToken() {
+		token, err := p.Bearer()
+		endpoint.SASL = oauth.Auth{Token: token.Reveal()}.AsMechanism()
+		return endpoint, err
+	}
 	if !p.hasPassword() {
 		if p.Cert == "" {
 			return wire.Endpoint{}, errors.New("the profile has no way to log in\n" +
-				`hint: add "user" with "password" or "password_file", or add "cert" and "key"`)
+				`hint: add "user" with "password" or "password_file", or "token" or "token_file", or "cert" and "key"`)
 		}
 		return endpoint, nil
 	}
@@ -236,26 +263,6 @@ func (p *Profile) login(password record.Secret) (sasl.Mechanism, error) {
 		return plain.Auth{User: p.User, Pass: password.Reveal()}.AsMechanism(), nil
 	}
 	return nil, fmt.Errorf("the profile's \"mechanism\" is %q\nhint: use SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN", p.Mechanism)
-}
-
-// Signer loads the source key, with the passphrase in WEIR_SOURCE_PASSPHRASE.
-// It returns nil if the profile has no source key.
-func (p *Profile) Signer() (*run.Key, error) {
-	if p.SourceKey == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(p.SourceKey)
-	if err != nil {
-		return nil, fmt.Errorf(`cannot read the profile's "source_key": %w`, err)
-	}
-	key, err := run.LoadKey(pem, os.Getenv("WEIR_SOURCE_PASSPHRASE"))
-	switch {
-	case err != nil && strings.Contains(string(pem), "ENCRYPTED"):
-		return nil, fmt.Errorf("%s: %w\nhint: the key is encrypted; put its passphrase in WEIR_SOURCE_PASSPHRASE", p.SourceKey, err)
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", p.SourceKey, err)
-	}
-	return key, nil
 }
 
 // SourceName is the name under which the profile signs. A user's name may go on to choose roles.

@@ -6,7 +6,6 @@
 package run
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -18,29 +17,35 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
-	"github.com/sigstore/sigstore/pkg/signature"
-	"github.com/sigstore/sigstore/pkg/signature/options"
 )
 
 // The schemes that a long-term key may use.
 const (
-	RSAPSS  = "rsa-pss-sha256"
-	ECDSA   = "ecdsa-sha256"
-	Ed25519 = "ed25519"
+	RSAPSS   = "rsa-pss-sha256"
+	RSAPKCS1 = "rsa-pkcs1v15-sha256" // for a KMS that will not do PSS
+	ECDSA    = "ecdsa-sha256"
+	Ed25519  = "ed25519"
 )
 
 const (
 	newRSABits = 3072
 	minRSABits = 2048
 	maxRSABits = 8192
+
+	probeMessage = "weir probe v1\x00"
 )
+
+// ErrKeyUnavailable reports that a KMS or a device did not sign. It may do so later.
+var ErrKeyUnavailable = errors.New("the source's key is unavailable")
 
 // A Key is a source's long-term private key. It prints as its fingerprint.
 type Key struct {
 	public PublicKey
-	sign   func(message []byte) ([]byte, error)
+	signer crypto.Signer
 }
 
 // GenerateKey returns a new private key as unencrypted PKCS #8 in PEM.
@@ -54,7 +59,7 @@ func GenerateKey(scheme string) (privatePEM []byte, err error) {
 	case Ed25519:
 		_, private, err = ed25519.GenerateKey(rand.Reader)
 	default:
-		err = fmt.Errorf("%q is not a signature scheme: choose %s, %s or %s", scheme, RSAPSS, ECDSA, Ed25519)
+		err = fmt.Errorf("no key can be made for the scheme %q: choose %s, %s or %s", scheme, RSAPSS, ECDSA, Ed25519)
 	}
 	if err != nil {
 		return nil, err
@@ -62,26 +67,24 @@ func GenerateKey(scheme string) (privatePEM []byte, err error) {
 	return cryptoutils.MarshalPrivateKeyToPEM(private)
 }
 
-// LoadKey reads a private key in PEM. The passphrase is needed only if it is encrypted.
-func LoadKey(privatePEM []byte, passphrase string) (*Key, error) {
-	private, err := cryptoutils.UnmarshalPEMToPrivateKey(trimBOM(privatePEM), cryptoutils.StaticPasswordFunc([]byte(passphrase)))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the source's private key: %w", err)
-	}
-	signer, err := signature.LoadSignerWithOpts(private, options.WithHash(crypto.SHA256),
-		options.WithRSAPSS(&rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthEqualsHash}))
-	if err != nil {
-		return nil, fmt.Errorf("cannot sign with the source's key: %w", err)
-	}
-	pub, err := signer.PublicKey()
+// NewKey makes a source's key of a signer, such as one in a KMS. It signs once to
+// learn the scheme, because some signers pad their own way whatever they are asked.
+func NewKey(signer crypto.Signer) (*Key, error) {
+	public, err := PublicKeyOf(signer.Public())
 	if err != nil {
 		return nil, err
 	}
-	public, err := publicKey(pub)
+	k := &Key{public, signer}
+	signature, err := k.signUnchecked([]byte(probeMessage))
 	if err != nil {
 		return nil, err
 	}
-	return &Key{public, func(message []byte) ([]byte, error) { return signer.SignMessage(bytes.NewReader(message)) }}, nil
+	scheme, ok := public.schemeOf([]byte(probeMessage), signature)
+	if !ok {
+		return nil, errors.New("the source's key makes signatures that its own public key does not verify")
+	}
+	k.public.Scheme = scheme
+	return k, nil
 }
 
 // Public returns the half of k that is enrolled with the gateway.
@@ -89,28 +92,53 @@ func (k *Key) Public() PublicKey { return k.public }
 
 func (k *Key) String() string { return "source key " + k.public.Fingerprint() }
 
+// sign checks its own work, so that a key that was replaced in its KMS fails here,
+// with the cause, and not at the gateway as a forgery.
+func (k *Key) sign(message []byte) ([]byte, error) {
+	signature, err := k.signUnchecked(message)
+	if err == nil && k.public.Verify(message, signature) != nil {
+		return nil, fmt.Errorf("%w: it no longer signs as the key that was loaded\n"+
+			"hint: if it was rotated in its KMS, enrol the new version and restart the signer", ErrKeyUnavailable)
+	}
+	return signature, err
+}
+
+func (k *Key) signUnchecked(message []byte) ([]byte, error) {
+	var opts crypto.SignerOpts = crypto.SHA256
+	sum := sha256.Sum256(message)
+	input := sum[:]
+	switch k.public.Scheme {
+	case Ed25519:
+		input, opts = message, crypto.Hash(0)
+	case RSAPSS:
+		opts = &rsa.PSSOptions{Hash: crypto.SHA256, SaltLength: rsa.PSSSaltLengthEqualsHash}
+	}
+	signature, err := k.signer.Sign(rand.Reader, input, opts)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrKeyUnavailable, err)
+	}
+	return signature, nil
+}
+
 // A PublicKey verifies a source's session headers.
 type PublicKey struct {
 	Scheme string
 	DER    []byte // PKIX
 }
 
-// ParsePublicKey reads a public key in PEM. An RSA key is taken to sign with PSS.
-func ParsePublicKey(publicPEM []byte) (PublicKey, error) {
-	if bytes.Contains(publicPEM, []byte("PRIVATE KEY")) {
-		return PublicKey{}, errors.New("this is a private key, which should stay with its source\n" +
-			`hint: "openssl pkey -in FILE -pubout" writes its public half`)
-	}
-	pub, err := cryptoutils.UnmarshalPEMToPublicKey(trimBOM(publicPEM))
+// PublicKeyOf refuses a key that is weak, or cannot sign. An RSA key is taken to sign with PSS.
+func PublicKeyOf(pub crypto.PublicKey) (PublicKey, error) {
+	schemes, err := schemesFor(pub)
 	if err != nil {
-		return PublicKey{}, fmt.Errorf("cannot read the public key: %w", err)
+		return PublicKey{}, err
 	}
-	return publicKey(pub)
+	der, err := x509.MarshalPKIXPublicKey(pub)
+	return PublicKey{schemes[0], der}, err
 }
 
 // Check reports whether the key is strong enough, and fits its scheme.
 func (p PublicKey) Check() error {
-	_, err := p.verifier()
+	_, err := p.parse()
 	return err
 }
 
@@ -120,41 +148,69 @@ func (p PublicKey) Fingerprint() string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (p PublicKey) verifier() (signature.Verifier, error) {
+// Verify checks a signature by p's scheme, and by no other.
+func (p PublicKey) Verify(message, signature []byte) error {
+	if err := p.Check(); err != nil {
+		return fmt.Errorf("the signature cannot be checked: %w", err)
+	}
+	switch scheme, ok := p.schemeOf(message, signature); {
+	case !ok:
+		return errors.New("the signature does not match")
+	case scheme != p.Scheme:
+		return fmt.Errorf("the signature is made with %s, and the key is enrolled for %s\n"+
+			`hint: an admin removes the key, and enrols it again with "--scheme %[1]s"`, scheme, p.Scheme)
+	}
+	return nil
+}
+
+// schemeOf finds the scheme, of those that fit the key, under which a signature holds.
+func (p PublicKey) schemeOf(message, signature []byte) (scheme string, ok bool) {
+	pub, _ := p.parse()
+	sum := sha256.Sum256(message)
+	switch pub := pub.(type) {
+	case *rsa.PublicKey:
+		if rsa.VerifyPSS(pub, crypto.SHA256, sum[:], signature, &rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthAuto}) == nil {
+			return RSAPSS, true
+		}
+		return RSAPKCS1, rsa.VerifyPKCS1v15(pub, crypto.SHA256, sum[:], signature) == nil
+	case *ecdsa.PublicKey:
+		return ECDSA, ecdsa.VerifyASN1(pub, sum[:], signature)
+	case ed25519.PublicKey:
+		return Ed25519, ed25519.Verify(pub, message, signature)
+	}
+	return "", false
+}
+
+func (p PublicKey) parse() (crypto.PublicKey, error) {
 	pub, err := x509.ParsePKIXPublicKey(p.DER)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the public key: %w", err)
+		return nil, unreadable("public", p.DER, err)
 	}
-	natural, err := publicKey(pub)
+	schemes, err := schemesFor(pub)
 	if err != nil {
 		return nil, err
 	}
-	if natural.Scheme != p.Scheme {
-		return nil, fmt.Errorf("the key is for %s, not %q", natural.Scheme, p.Scheme)
+	if !slices.Contains(schemes, p.Scheme) {
+		return nil, fmt.Errorf("the key is for %s, not %.64q", strings.Join(schemes, " or "), p.Scheme)
 	}
-	return signature.LoadVerifierWithOpts(pub, options.WithHash(crypto.SHA256),
-		options.WithRSAPSS(&rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthAuto}))
+	return pub, nil
 }
 
-func publicKey(pub crypto.PublicKey) (p PublicKey, err error) {
+// schemesFor lists the schemes that fit a key, with the usual one first.
+func schemesFor(pub crypto.PublicKey) ([]string, error) {
 	switch k := pub.(type) {
 	case *rsa.PublicKey:
 		if bits := k.N.BitLen(); bits < minRSABits || bits > maxRSABits {
-			return p, fmt.Errorf("the RSA key has %d bits, and must have from %d to %d", bits, minRSABits, maxRSABits)
+			return nil, fmt.Errorf("the RSA key has %d bits, and must have from %d to %d%s", bits, minRSABits, maxRSABits, hintNewKey)
 		}
-		p.Scheme = RSAPSS
+		return []string{RSAPSS, RSAPKCS1}, nil
 	case *ecdsa.PublicKey:
 		if k.Params().BitSize < 256 {
-			return p, fmt.Errorf("the curve %s is too weak: use P-256 or larger", k.Params().Name)
+			return nil, fmt.Errorf("the curve %s is too weak: use P-256, P-384 or P-521%s", k.Params().Name, hintNewKey)
 		}
-		p.Scheme = ECDSA
+		return []string{ECDSA}, nil
 	case ed25519.PublicKey:
-		p.Scheme = Ed25519
-	default:
-		return p, fmt.Errorf("a key of type %T cannot sign: use RSA, ECDSA or Ed25519", pub)
+		return []string{Ed25519}, nil
 	}
-	p.DER, err = x509.MarshalPKIXPublicKey(pub)
-	return p, err
+	return nil, wrongType(typeName(pub))
 }
-
-func trimBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\xef\xbb\xbf")) }

@@ -170,7 +170,7 @@ func TestARetryOutlivesItsSessionButNotTheRetryWindow(t *testing.T) {
 	now := epoch
 	s := newSigner(&now)
 	sign(s, plain, "first")
-	now = now.Add(sessionLength - time.Second)
+	now = now.Add(renewAfter - time.Second)
 	attempt, _ := sign(s, plain, "a")
 	attempt.Failed()
 	now = now.Add(time.Minute)

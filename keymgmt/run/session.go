@@ -68,12 +68,11 @@ func (s *Session) Names(key PublicKey) bool { return s.signedBy == sha256.Sum256
 
 // Verify checks that key signed the session.
 func (s *Session) Verify(key PublicKey) error {
-	verifier, err := key.verifier()
-	if err != nil {
-		return err
+	if !s.Names(key) {
+		return errors.New("its session header names another key")
 	}
-	if !s.Names(key) || verifier.VerifySignature(bytes.NewReader(s.signature), bytes.NewReader(s.message)) != nil {
-		return errors.New("the signature on its session header does not match")
+	if err := key.Verify(s.message, s.signature); err != nil {
+		return fmt.Errorf("in its session header, %w", err)
 	}
 	return nil
 }

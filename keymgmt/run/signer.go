@@ -10,7 +10,13 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
-const sessionLength = time.Hour
+// A session is replaced halfway through its validity, so that a KMS may be down
+// for the other half without stopping the source.
+const (
+	sessionLength = 2 * time.Hour
+	renewAfter    = sessionLength / 2
+	renewPause    = 5 * time.Minute // after a failure, while the old session holds
+)
 
 // A Signer signs whole batches for one source. It recognizes the records of a batch
 // that failed when they come again, and gives them their old numbers, so that the
@@ -23,6 +29,7 @@ type Signer struct {
 
 	mu      sync.Mutex
 	session *session
+	renewAt time.Time
 	failed  failures
 }
 
@@ -80,6 +87,7 @@ func (s *Signer) Sign(topic string, place Place, records []record.Record) (*Atte
 	for i := range a.spans {
 		sp := &a.spans[i]
 		sp.run.Bound, sp.run.Place = true, place
+		rand.Read(sp.run.seed[:])
 		if err := sp.sign(t, topic, records[:sp.run.Count]); err != nil {
 			return nil, err
 		}
@@ -132,9 +140,21 @@ func (s *Signer) number(a *Attempt) error {
 }
 
 func (s *Signer) renew(now time.Time) error {
-	if s.session != nil && s.session.covers(now.UnixMilli()) {
+	valid := s.session != nil && s.session.covers(now.UnixMilli())
+	if valid && now.Before(s.renewAt) {
 		return nil
 	}
+	err := s.begin(now)
+	switch {
+	case err == nil:
+		s.renewAt = now.Add(renewAfter)
+	case valid:
+		s.renewAt, err = now.Add(renewPause), nil
+	}
+	return err
+}
+
+func (s *Signer) begin(now time.Time) error {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {
 		return err
@@ -153,7 +173,6 @@ func (s *Signer) renew(now time.Time) error {
 
 func (sp *span) sign(t *tree, topic string, records []record.Record) error {
 	r := &sp.run
-	rand.Read(r.seed[:])
 	root, err := t.build(&r.seed, records)
 	if err != nil {
 		return err

@@ -137,6 +137,8 @@ func refuse(topic string, index int32, cause error) kmsg.ProduceResponseTopic {
 	switch {
 	case errors.Is(cause, wire.ErrChecksum):
 		p.ErrorCode = kerr.CorruptMessage.Code
+	case errors.Is(cause, run.ErrKeyUnavailable):
+		p.ErrorCode = kerr.KafkaStorageError.Code // every client retries this
 	case errors.Is(cause, wire.ErrTooLarge):
 		p.ErrorCode = kerr.MessageTooLarge.Code
 	}
