@@ -138,7 +138,7 @@ func refuse(topic string, index int32, cause error) kmsg.ProduceResponseTopic {
 	case errors.Is(cause, wire.ErrChecksum):
 		p.ErrorCode = kerr.CorruptMessage.Code
 	case errors.Is(cause, run.ErrKeyUnavailable):
-		p.ErrorCode = kerr.KafkaStorageError.Code // every client retries this
+		p.ErrorCode = kerr.NotEnoughReplicas.Code // every client retries it, and knows that nothing was stored
 	case errors.Is(cause, wire.ErrTooLarge):
 		p.ErrorCode = kerr.MessageTooLarge.Code
 	}
