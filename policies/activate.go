@@ -84,5 +84,9 @@ func (e *Engine) Status() Status {
 	}
 }
 
-// Tarball returns staff's part of the active bundle, as Config.Archive takes it.
-func (e *Engine) Tarball() ([]byte, error) { return e.active.Load().folder.Pack() }
+// Files returns staff's part of the active bundle, as Config.Archive takes it, and its name.
+func (e *Engine) Files() (tarball []byte, name string, err error) {
+	active := e.active.Load()
+	tarball, err = active.folder.Pack()
+	return tarball, active.compiled.Name, err
+}

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+	opa "github.com/open-policy-agent/opa/v1/bundle"
 )
 
 //go:embed shipped starter
@@ -28,50 +30,68 @@ type Bundle struct {
 // Compile checks staff's files and joins them to the shipped rules. An error
 // names the file and the line.
 func Compile(folder Folder) (*Bundle, error) {
-	modules, err := shippedModules()
+	parsed, err := folder.parse()
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := folder.manifest()
-	if err != nil {
+	compiler := newCompiler().WithPathConflictsCheck(func(at []string) (bool, error) { return holds(parsed.data, at), nil })
+	if compiler.Compile(parsed.modules()); compiler.Failed() {
+		return nil, Located(compiler.Errors)
+	}
+	if err := checkRecordIsNotNeeded(compiler); err != nil {
 		return nil, err
 	}
-	staff := map[string]*ast.Module{}
-	data := map[string]any{}
-	for _, f := range folder.files {
-		name := folder.locate(f.name)
+	if err := checkAuthorizerRules(compiler, parsed.data); err != nil {
+		return nil, err
+	}
+	value, err := ast.InterfaceToValue(parsed.data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", folder.dir, err)
+	}
+	return &Bundle{Name: folder.name(parsed.manifest), Compiler: compiler, Data: value.(ast.Object)}, nil
+}
+
+// sources are a folder's files once they are parsed, with the shipped rules that they need.
+type sources struct {
+	manifest       opa.Manifest
+	shipped, staff map[string]*ast.Module
+	data           map[string]any
+}
+
+func (f Folder) parse() (s *sources, err error) {
+	s = &sources{staff: map[string]*ast.Module{}, data: map[string]any{}}
+	if s.shipped, err = shippedModules(); err != nil {
+		return nil, err
+	}
+	if s.manifest, err = f.manifest(); err != nil {
+		return nil, err
+	}
+	for _, source := range f.files {
+		name := f.locate(source.name)
 		switch {
-		case !decides(f.name):
-		case len(f.text) == 0:
+		case !decides(source.name):
+		case len(source.text) == 0:
 			err = fmt.Errorf("%s:1: the file is empty, as if half written\nhint: finish it or delete it", name)
 		case path.Ext(name) == ".rego":
-			staff[name], err = folder.parseModule(manifest, f)
+			s.staff[name], err = f.parseModule(s.manifest, source)
 		default:
-			err = addData(data, name, f)
+			source.text = plainText(source.text)
+			err = addData(s.data, name, source)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if err := checkStaffRules(staff, modules); err != nil {
-		return nil, err
+	if !hasAuthorizerRules(s.staff) {
+		dropAuthorizerSupport(s.shipped)
 	}
-	for name, module := range staff {
-		modules[name] = module
-	}
+	return s, checkStaffRules(s.staff, s.shipped)
+}
 
-	compiler := newCompiler().WithPathConflictsCheck(func(at []string) (bool, error) { return holds(data, at), nil })
-	if compiler.Compile(modules); compiler.Failed() {
-		return nil, located(compiler.Errors)
-	}
-	if err := checkRecordIsNotNeeded(compiler); err != nil {
-		return nil, err
-	}
-	value, err := ast.InterfaceToValue(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", folder.dir, err)
-	}
-	return &Bundle{Name: folder.name(manifest), Compiler: compiler, Data: value.(ast.Object)}, nil
+func (s *sources) modules() map[string]*ast.Module {
+	modules := maps.Clone(s.shipped)
+	maps.Copy(modules, s.staff)
+	return modules
 }
 
 // WriteStarter writes the files that staff begin with. It overwrites nothing.
@@ -111,10 +131,10 @@ func parse(name string, text []byte) (*ast.Module, error) { return parseAs(ast.R
 func parseAs(version ast.RegoVersion, name string, text []byte) (*ast.Module, error) {
 	module, err := ast.ParseModuleWithOpts(name, string(plainText(text)), ast.ParserOptions{RegoVersion: version})
 	if list, ok := errors.AsType[ast.Errors](err); ok {
-		return nil, located(list)
+		return nil, Located(list)
 	}
 	if single, ok := errors.AsType[*ast.Error](err); ok {
-		return nil, located(ast.Errors{single})
+		return nil, Located(ast.Errors{single})
 	}
 	return module, err
 }
@@ -131,8 +151,8 @@ func newCompiler() *ast.Compiler {
 	return ast.NewCompiler().WithCapabilities(capabilities)
 }
 
-// located writes each of OPA's errors as "file:line: what".
-func located(list ast.Errors) error {
+// Located writes each of OPA's errors as "file:line: what".
+func Located(list ast.Errors) error {
 	var lines []error
 	for _, e := range list {
 		if e.Location == nil {

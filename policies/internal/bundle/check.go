@@ -12,7 +12,7 @@ import (
 
 // reservedRoots are the parts of data that are not staff's. OPA writes what is
 // left of a partial evaluation under "partial".
-var reservedRoots = []string{"catalog", "oxrbac", "partial", "system"}
+var reservedRoots = []string{"catalog", "opa_kafka", "oxrbac", "partial", "system"}
 
 // openRules are the rules of package weir that staff add to, and how to write each.
 var openRules = map[string]struct {
@@ -25,6 +25,12 @@ var openRules = map[string]struct {
 	"deny":       {true, true, `deny contains "why" if ...`},
 	"masks":      {true, true, `masks contains {"field": ..., "kind": ...} if ...`},
 	"quotas":     {true, true, `quotas contains {...} if ...`},
+
+	"reveal_hidden_keys":  {false, false, `reveal_hidden_keys if ...`},
+	"conceal_hidden_keys": {false, true, `conceal_hidden_keys if ...`},
+	"writable":            {false, false, `writable if ...`},
+	"write_restricted":    {false, true, `write_restricted if ...`},
+	"row_labels":          {true, true, `row_labels contains "secret" if ...`},
 }
 
 var insteadOf = map[string]string{
@@ -47,6 +53,7 @@ func checkStaffRules(staff, shipped map[string]*ast.Module) error {
 			}
 		}
 	}
+	forAuthorizer := hasAuthorizerRules(staff)
 	defined := map[string]*ast.Rule{}
 	for _, name := range slices.Sorted(maps.Keys(staff)) {
 		module := staff[name]
@@ -54,6 +61,9 @@ func checkStaffRules(staff, shipped map[string]*ast.Module) error {
 			return errorAt(module.Package.Location, "data.%s belongs to Weir\nhint: write your rules in \"package weir\"", root)
 		}
 		for _, rule := range module.Rules {
+			if forAuthorizer && module.Package.Path.HasPrefix(authorizerRoot) {
+				continue // its "deny" is for its own "allow" to use
+			}
 			if err := checkRule(rule, taken); err != nil {
 				return err
 			}
@@ -62,6 +72,9 @@ func checkStaffRules(staff, shipped map[string]*ast.Module) error {
 	}
 	if visible := defined["data.weir.visible"]; visible != nil && defined["data.weir.restricted"] == nil {
 		return errorAt(visible.Location, "\"visible\" filters nobody's rows\nhint: say whose with \"restricted if ...\"")
+	}
+	if writable := defined["data.weir.writable"]; writable != nil && defined["data.weir.write_restricted"] == nil {
+		return errorAt(writable.Location, "\"writable\" limits nobody's writes\nhint: say whose with \"write_restricted if ...\"")
 	}
 	return nil
 }
@@ -89,29 +102,33 @@ func checkRule(rule *ast.Rule, taken map[string]bool) error {
 
 // checkRecordIsNotNeeded refuses input.record in the rules that are asked without one.
 func checkRecordIsNotNeeded(compiler *ast.Compiler) (err error) {
-	seen := map[*ast.Rule]bool{}
-	var visit func(*ast.Rule)
-	visit = func(rule *ast.Rule) {
-		if seen[rule] {
-			return
-		}
-		seen[rule] = true
-		ast.WalkRefs(rule, func(ref ast.Ref) bool {
+	for _, entry := range []string{"allow", "limits"} {
+		walkRules(compiler, compiler.GetRulesExact(weirPackage.Append(ast.StringTerm(entry))), func(rule *ast.Rule, ref ast.Ref) {
 			if err == nil && ref.HasPrefix(inputRecord) {
 				err = errorAt(rule.Location, "a permit, deny or quota is decided without input.record\nhint: choose rows with \"restricted if ...\" and \"visible if ...\"")
 			}
+		})
+	}
+	return err
+}
+
+// walkRules visits every reference in some rules, and in all that they depend on.
+func walkRules(compiler *ast.Compiler, rules []*ast.Rule, visit func(*ast.Rule, ast.Ref)) {
+	seen := map[*ast.Rule]bool{}
+	for queue := slices.Clone(rules); len(queue) > 0; queue = queue[1:] {
+		rule := queue[0]
+		if seen[rule] {
+			continue
+		}
+		seen[rule] = true
+		ast.WalkRefs(rule, func(ref ast.Ref) bool {
+			visit(rule, ref)
 			return false
 		})
 		for dependency := range compiler.Graph.Dependencies(rule) {
-			visit(dependency.(*ast.Rule))
+			queue = append(queue, dependency.(*ast.Rule))
 		}
 	}
-	for _, entry := range []string{"allow", "limits"} {
-		for _, rule := range compiler.GetRulesExact(weirPackage.Append(ast.StringTerm(entry))) {
-			visit(rule)
-		}
-	}
-	return err
 }
 
 func fullName(rule *ast.Rule) ast.Ref { return rule.Module.Package.Path.Extend(rule.Head.Ref()) }

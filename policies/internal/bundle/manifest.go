@@ -54,7 +54,7 @@ func (f Folder) value(of file) (any, error) {
 	if of.name == manifestFile {
 		name += ".json"
 	}
-	value, err := decodeData(name, of.text)
+	value, err := decodeData(name, plainText(of.text))
 	if err != nil && of.name == manifestFile {
 		return nil, errors.New(strings.Replace(err.Error(), name, f.locate(of.name), 1))
 	}
@@ -85,7 +85,7 @@ func (f Folder) name(m opa.Manifest) string {
 // states none, rules outside package weir may be v0, as those for OPA often are.
 func (f Folder) parseModule(m opa.Manifest, source file) (*ast.Module, error) {
 	name := f.locate(source.name)
-	version, err := (&opa.Bundle{Manifest: m}).RegoVersionForFile("/"+source.name, ast.RegoUndefined)
+	version, err := m.RegoVersionForFile("/" + source.name)
 	if err != nil {
 		return nil, fmt.Errorf("%s:1: %w", f.locate(manifestFile), err)
 	}

@@ -1,5 +1,5 @@
 # Tests for your rules. The gateway skips files whose names end in _test.rego;
-# docs/policy.md says how to run them.
+# "weir policy test FOLDER" runs them.
 package weir_test
 
 import data.weir
