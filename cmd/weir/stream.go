@@ -72,6 +72,10 @@ func settingsFlags(cmd *cobra.Command, s *api.Settings) {
 	flags.StringVar(&s.OnInvalid, "on-invalid", "", "what a reader meets at a tampered or planted record: `halt|skip`")
 	flags.StringVar(&s.Owner, "owner", "", "the `user` who holds every right on the stream")
 	flags.BoolFunc("compacted", "keep only the last record of each key", setOptional(&s.Compacted, true))
+	flags.Func("label", "the least `label` of every record, as LEVEL or LEVEL:CATEGORY,...", setText(&s.Label))
+	flags.Func("subject", "seal each subject's records under a key of its own; the `field` may be a path, key or header:NAME", setText(&s.Subject))
+	flags.BoolFunc("seal-keys", "hide record keys from the broker", setOptional(&s.SealKeys, true))
+	flags.StringVar(&s.MirrorOf, "mirror-of", "", "the topic is a copy of this sealed stream of a trusted site: `SITE:ID`")
 	flags.Func("config", "a setting of the topic, as `key=value`; repeatable", func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
@@ -91,6 +95,14 @@ func setOptional(field **bool, meaning bool) func(string) error {
 		value, err := strconv.ParseBool(text)
 		*field = new(value == meaning)
 		return err
+	}
+}
+
+// setText stores a flag's text, even if it is empty, in a field that stays nil without it.
+func setText(field **string) func(string) error {
+	return func(text string) error {
+		*field = &text
+		return nil
 	}
 }
 
@@ -175,6 +187,14 @@ func (r *report) stream(s api.StreamDetail) {
 	r.field("owner", s.Owner)
 	r.field("created", s.Created.Format(time.RFC3339))
 	r.field("seal", s.Seal)
+	r.field("label", strings.Fields(s.Label)...)
+	if s.Subject != "" {
+		r.field("subject", s.Subject)
+	}
+	if s.SealKeys {
+		r.field("record keys", "sealed")
+	}
+	r.field("mirror of", strings.Fields(s.MirrorOf)...)
 	r.field("signatures", s.Signatures)
 	r.field("on invalid", s.OnInvalid)
 	r.field("policy", enforcement(s.Stream))

@@ -47,6 +47,14 @@ type Stream struct {
 	// Observe lets through, and reports, the reads and writes that policy would deny.
 	Observe bool `json:"observe,omitempty"`
 
+	// Subject, if it is set, is a SubjectField: each of its values gets a key of its own.
+	Subject string `json:"subject,omitempty"`
+	// SealKeys hides new records' keys from the broker. MixedKeys says that the log may
+	// also hold keys of the other kind.
+	SealKeys  bool    `json:"seal_keys,omitempty"`
+	MixedKeys bool    `json:"mixed_keys,omitempty"`
+	Mirror    *Mirror `json:"mirror,omitempty"`
+
 	Payload       Payload        `json:"payload,omitzero"`
 	Advertisement *Advertisement `json:"advertisement,omitempty"`
 	// View, if it is set, says that the topic stays empty, and that readers get part of another stream.

@@ -28,7 +28,7 @@ func (s *State) checkStream(stream *Stream) error {
 	case !stream.WasProtected && (stream.Protected() || old != nil && old.ID == stream.ID && old.WasProtected):
 		return fmt.Errorf("the stream %q may hold envelopes, and must say so", stream.Name)
 	}
-	if err := cmp.Or(checkPeriods(stream), stream.Payload.check(), s.checkView(stream)); err != nil {
+	if err := cmp.Or(checkSealing(stream), checkPeriods(stream), stream.Payload.check(), s.checkView(stream)); err != nil {
 		return err
 	}
 	return s.checkExists(record.User.Named(stream.Owner))

@@ -62,6 +62,9 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 	if err != nil {
 		return nil, err
 	}
+	if err := c.noteMixedKeys(ctx, old, next, topic.Partitions); err != nil {
+		return nil, err
+	}
 	if old.Protected() && !next.Protected() && !old.Switching() {
 		// Read before any replica stops sealing, so no plaintext precedes the period.
 		ends, err := c.config.Cluster.Ends(ctx, name)
@@ -93,13 +96,26 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 	if err := c.reshape(ctx, topic, int(req.Partitions), config); err != nil {
 		return nil, err
 	}
-	if old.Protected() != next.Protected() {
+	if old.Protected() != next.Protected() && next.Mirror == nil { // no replica writes to a mirror
 		if old, err = c.prepareSwitch(ctx, old, next); err != nil {
 			return nil, err
 		}
 	}
 	if _, err := c.change(ctx, decide); err != nil {
 		return nil, err
+	}
+	if c.lowers(old, next) {
+		c.config.Events(record.Event{
+			Kind: record.Declassified, User: c.who.Name, Peer: c.peer, Right: record.Declassify, Object: record.Stream.Named(name),
+			Reason: fmt.Sprintf("the stream's label went from %q to %q", c.config.Policy.LabelName(old.Label), c.config.Policy.LabelName(next.Label)),
+		})
+	}
+	if old.SealKeys != next.SealKeys && next.Compacted {
+		overtaken, err := c.confirmEmpty(ctx, name, topic.Partitions)
+		if err != nil {
+			return nil, err
+		}
+		warnings = append(warnings, overtaken...)
 	}
 	if startsCompacting && policy != "" {
 		return warnings, c.setConfig(ctx, name, map[string]string{cleanupPolicy: policy})
@@ -151,6 +167,11 @@ func (c *caller) replace(state *catalog.State, old, next *catalog.Stream) ([]cat
 	// An owner holds every right, and observing lets everyone read and write.
 	if next.Owner != old.Owner || next.Observe && !old.Observe {
 		if err := c.need(record.Grant, object); err != nil {
+			return nil, err
+		}
+	}
+	if c.lowers(old, next) {
+		if err := c.need(record.Declassify, object); err != nil {
 			return nil, err
 		}
 	}

@@ -63,6 +63,9 @@ type Config struct {
 	// SourceCAs, if it is set, vouches for the certificates with which sources enrol.
 	SourceCAs *x509.CertPool
 
+	// Sites names the other installations whose streams may be mirrored here.
+	Sites []string
+
 	Events record.Sink
 	Now    func() time.Time
 	// DefaultSeal is for new streams that choose none. Empty means SealRecord.

@@ -16,6 +16,9 @@ import (
 // hazards lists what the caller must confirm before old becomes next.
 func (c *caller) hazards(ctx context.Context, old, next *catalog.Stream) []string {
 	var hazards []string
+	if next.Mirror != nil {
+		return nil // it is written around Weir, and sealed already
+	}
 	if next.Protected() && !old.Protected() {
 		hazards = append(hazards, "whatever producers write around Weir from now on will be treated as planted, and not served")
 	}
@@ -38,6 +41,12 @@ func consequences(old, next *catalog.Stream) (warnings []string) {
 	}
 	if old.Seal != catalog.SealNone && next.Seal == catalog.SealNone {
 		warnings = append(warnings, "the records that were sealed meanwhile stay sealed, and can be read only through Weir")
+	}
+	if next.Subject != "" && old.Subject != next.Subject {
+		warnings = append(warnings, "erasing a subject will not reach the records stored so far; only destroying their epochs' keys does")
+	}
+	if next.MixedKeys && next.SealKeys && !old.SealKeys {
+		warnings = append(warnings, "the keys of the records stored so far stay in the clear, and the stream cannot be compacted while it holds any record")
 	}
 	return warnings
 }

@@ -172,6 +172,9 @@ func (c *caller) settle(ctx context.Context, stream *catalog.Stream, req api.Set
 	case req.Compacted != nil:
 		stream.Compacted = *req.Compacted
 	}
+	if err := c.settleSealing(stream, req); err != nil {
+		return err
+	}
 	if err := c.settlePayload(ctx, stream, req.PayloadSettings); err != nil {
 		return err
 	}
@@ -182,12 +185,18 @@ func (c *caller) describeStream(stream *catalog.Stream) api.Stream {
 	described := api.Stream{
 		Name: stream.Name, ID: stream.ID.String(), Owner: stream.Owner, Created: stream.Created,
 		Seal: string(stream.Seal), Signatures: api.Optional, OnInvalid: string(stream.OnInvalid),
-		Compacted: stream.Compacted, Observe: stream.Observe,
+		Compacted: stream.Compacted, Observe: stream.Observe, Subject: stream.Subject, SealKeys: stream.SealKeys,
 		WasProtected: stream.WasProtected, Switching: stream.Switching(),
 		PayloadSettings: describePayload(stream), Advertised: c.advertised(stream),
 	}
 	if stream.RequireSignatures {
 		described.Signatures = api.Required
+	}
+	if stream.Label != "" {
+		described.Label = c.config.Policy.LabelName(stream.Label)
+	}
+	if stream.Mirror != nil {
+		described.MirrorOf = stream.Mirror.String()
 	}
 	for _, period := range stream.Unprotected {
 		described.Unprotected = append(described.Unprotected, api.Period(period))

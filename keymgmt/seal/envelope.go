@@ -32,6 +32,10 @@ const (
 	kindWitness   kind = 3 // only a note; carried in a header, it vouches for a clear payload
 	kindBlock     kind = 4 // reserved for a batch's records, compressed together
 	kindEntry     kind = 5 // an entry in one of Weir's own logs
+
+	// Like the first two, but they hold the record's key as well: the stored one is an alias.
+	kindKeyedValue     kind = 6
+	kindKeyedTombstone kind = 7
 )
 
 // ErrInvalid reports an envelope that was altered, moved or made without the key.

@@ -38,6 +38,9 @@ func NewKey(id KeyID, stream record.ID, label record.Label, secret [KeySize]byte
 // ID returns the id that envelopes sealed under k carry.
 func (k *Key) ID() KeyID { return k.id }
 
+// Label returns the label of every record that is sealed under k.
+func (k *Key) Label() record.Label { return k.label }
+
 func (k *Key) String() string { return "key " + k.id.String() }
 
 // subkeyInfo is the start of HKDF's info; the salt follows it.

@@ -33,8 +33,8 @@ func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) 
 	case e.kind == kindWitness && e.inHeader:
 		r.Value, r.Headers = stored.Value, e.before
 		o.binding = record.AppendBytes(appendHeaders(o.binding, r.Headers), r.Value)
-	case e.kind == kindTombstone && e.inHeader && stored.Value == nil:
-	case e.kind == kindValue && !e.inHeader:
+	case (e.kind == kindTombstone || e.kind == kindKeyedTombstone) && e.inHeader && stored.Value == nil:
+	case (e.kind == kindValue || e.kind == kindKeyedValue) && !e.inHeader:
 	default:
 		return record.Record{}, ErrInvalid
 	}
@@ -42,13 +42,16 @@ func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) 
 		return record.Record{}, ErrInvalid
 	}
 	rest, ok := note.cut(o.plaintext)
+	if ok && e.kind >= kindKeyedValue {
+		r.Key, rest, ok = record.CutBytes(rest)
+	}
 	if ok && e.kind != kindWitness {
 		r.Headers, rest, ok = cutHeaders(rest)
 	}
 	if !ok {
 		return record.Record{}, ErrInvalid
 	}
-	if e.kind == kindValue {
+	if !e.inHeader {
 		r.Value = rest
 	}
 	return r, nil

@@ -30,15 +30,27 @@ func (s *Sealer) Begin(partition int32) { s.partition, s.current = partition, fa
 
 // Seal returns r as it is to be stored: the value and headers encrypted, the key as it was.
 func (s *Sealer) Seal(key *Key, r *record.Record, note *Note) record.Record {
+	return s.SealAs(nil, key, r, note)
+}
+
+// SealAs is Seal, but unless alias is nil it encrypts r's key too, and stores the
+// record under the alias.
+func (s *Sealer) SealAs(alias []byte, key *Key, r *record.Record, note *Note) record.Record {
 	stored := record.Record{Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key}
 	k := kindValue
 	if r.Value == nil {
 		k = kindTombstone
 	}
-	body := s.start(key, k, r.Key)
-	s.envelope = append(appendHeaders(note.append(s.envelope), r.Headers), r.Value...)
+	if alias != nil {
+		stored.Key, k = alias, k-kindValue+kindKeyedValue
+	}
+	body := s.start(key, k, stored.Key)
+	if s.envelope = note.append(s.envelope); alias != nil {
+		s.envelope = record.AppendBytes(s.envelope, r.Key)
+	}
+	s.envelope = append(appendHeaders(s.envelope, r.Headers), r.Value...)
 	s.encrypt(body)
-	if k == kindValue {
+	if r.Value != nil {
 		stored.Value = s.envelope
 	} else {
 		stored.Headers = s.carryAfter(record.Headers{})

@@ -17,6 +17,10 @@ type Stream struct {
 	OnInvalid    string    `json:"on_invalid"`
 	Compacted    bool      `json:"compacted"`
 	Observe      bool      `json:"observe"`
+	Label        string    `json:"label,omitempty"`
+	Subject      string    `json:"subject,omitempty"`
+	SealKeys     bool      `json:"seal_keys,omitempty"`
+	MirrorOf     string    `json:"mirror_of,omitempty"`
 	WasProtected bool      `json:"was_protected"`
 	// Switching says that switching protection on was begun and not finished.
 	Switching   bool     `json:"switching"`
@@ -51,6 +55,10 @@ type Settings struct {
 	OnInvalid  string            `json:"on_invalid,omitempty"`
 	Compacted  *bool             `json:"compacted,omitempty"`
 	Observe    *bool             `json:"observe,omitempty"`
+	Label      *string           `json:"label,omitempty"`
+	Subject    *string           `json:"subject,omitempty"`
+	SealKeys   *bool             `json:"seal_keys,omitempty"`
+	MirrorOf   string            `json:"mirror_of,omitempty"` // SITE:STREAM_ID
 	Partitions int32             `json:"partitions,omitempty"`
 	Config     map[string]string `json:"config,omitempty"`
 	PayloadSettings
