@@ -3,9 +3,9 @@ package pipeline
 // A batch goes in through five steps, and the functions here follow in that order:
 //
 //  1. decode: its checksum, size and every record are checked.
-//  2. authorize: the writer holds the right for each operation in it.
-//  3. verify (verify.go): its runs are signed by their source, fresh, and not stored yet.
-//  4. key: the stream's current key is made durable, if it is new.
+//  2. verify (verify.go): its runs are signed by their source, fresh, and not stored yet.
+//  3. judge (judge.go): each record gets its operation and label, and the writer may write it so.
+//  4. key: each record gets the key of its label, or its subject; a new key is made durable.
 //  5. seal: each record is sealed, with a note of who wrote it and the proof.
 //
 // A batch is admitted or refused whole, because a broker counts on its producer's numbering.
@@ -14,11 +14,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weirproxy/weir/internal/catalog"
-	"github.com/weirproxy/weir/internal/pipeline/replay"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/keymgmt/run"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
@@ -34,56 +35,11 @@ type Write struct {
 	Spent *int
 }
 
-// An Admission is a batch that may be stored. Its holder must call Settle once.
-type Admission struct {
-	// Batch is what to store, or nil if all of it is stored already. It is the
-	// write's own bytes, or a borrowed buffer that Sent gives back.
-	Batch []byte
-
-	pipeline *Pipeline
-	borrowed bool
-	growth   int64 // its part of the pipeline's
-	ticket   replay.Ticket
-	// A retry may begin with runs that are stored already.
-	repeats      bool
-	repeatOffset int64
-}
-
-// An Outcome is what the broker did with an admitted batch.
-type Outcome = replay.Outcome
-
-// The outcomes.
-const (
-	Lost      = replay.Lost
-	NotStored = replay.NotStored
-	Stored    = replay.WasStored
-)
-
-// Sent says that a.Batch is no longer needed.
-func (a *Admission) Sent() {
-	if a.borrowed {
-		wire.Return(a.Batch)
-	}
-	a.pipeline.growth.Release(a.growth)
-	a.Batch, a.borrowed, a.growth = nil, false, 0
-}
-
-// Settle takes the broker's answer, and returns the offset of the write's first
-// record, or -1 if that is not known.
-func (a *Admission) Settle(outcome Outcome, offset int64) int64 {
-	a.Sent()
-	a.pipeline.replays.Settle(&a.ticket, outcome, offset)
-	if a.repeats && outcome == Stored {
-		return a.repeatOffset
-	}
-	return offset
-}
-
 // Admit decides about a write, and returns what to store for it.
 func (p *Pipeline) Admit(ctx context.Context, w Write) (*Admission, error) {
 	b := p.takeBench()
 	defer p.returnBench(b)
-	a := admitter{Pipeline: p, bench: b, Write: w, admission: &Admission{pipeline: p}}
+	a := admitter{Pipeline: p, bench: b, Write: w, admission: &Admission{pipeline: p, writer: w.Caller, stream: w.Stream, partition: w.Partition}}
 	err := a.admit(ctx)
 	if w.Spent != nil {
 		*w.Spent += max(a.inflated, len(a.admission.Batch))
@@ -112,44 +68,54 @@ type admitter struct {
 	batch     wire.Batch
 	inflated  int
 	records   []record.Record
-	key       *seal.Key
 	note      seal.Note
 	out       wire.BatchWriter
+
+	signed, reserved bool // it has a run; it has a header of Weir's other than weir-op
+
+	lastStated string // the label in the last weir-label header, and what it came to
+	lastRaised record.Label
 }
 
 func (a *admitter) admit(ctx context.Context) error {
 	if err := a.mayWriteAtAll(); err != nil {
 		return err
 	}
+	if a.Stream.Mirror != nil {
+		return refuse(Invalid, "it is a mirror of a stream at the site %q\nhint: write there, or to a stream of this site", a.Stream.Mirror.Site)
+	}
 	if err := a.decode(ctx); err != nil {
 		return err
 	}
-	signed, reserved, err := a.authorize()
+	a.inspect()
+	a.note = seal.Note{Admitted: uint32(a.cfg.Now().Unix())}
+
+	var err error
 	switch {
-	case err != nil:
-		return err
-	case !signed && a.Stream.RequireSignatures:
+	case a.signed:
+		a.begin()
+		err = a.admitRuns(ctx)
+	case a.Stream.RequireSignatures:
 		return refuse(Invalid, "the stream requires signed records, and this batch has no signature\n"+
 			`hint: publish through "weir sign", or pass --profile with a source key`)
-	case !a.Stream.Protected() && !reserved:
-		a.admission.Batch = a.Batch
-		return nil
-	}
-
-	a.begin()
-	if signed {
-		err = a.admitRuns(ctx)
-	} else if err = a.chooseKey(ctx); err == nil {
+	default:
 		a.setSource(a.Principal.Name)
-		for i := 0; i < len(a.records) && err == nil; i++ {
-			err = a.store(&a.records[i])
+		if err := a.judge(a.records, a.Caller); err != nil {
+			return err
 		}
+		if !a.Stream.Protected() && !a.reserved {
+			a.admission.Batch, a.admission.count = a.Batch, len(a.records)
+			return nil
+		}
+		a.begin()
+		err = a.storeAll(ctx, a.records, nil)
 	}
 	if err != nil || a.out.Header.Count == 0 {
 		wire.Return(a.out.Discard())
 		return err
 	}
 	a.out.Header.LastOffsetDelta = a.out.Header.Count - 1
+	a.admission.count = int(a.out.Header.Count)
 	a.admission.Batch, a.admission.borrowed = a.out.Finish(), true
 	return nil
 }
@@ -191,44 +157,14 @@ func (a *admitter) decode(ctx context.Context) error {
 	return nil
 }
 
-// authorize also says whether the batch is signed, and whether it has any header of
-// Weir's but weir-op.
-func (a *admitter) authorize() (signed, reserved bool, err error) {
+func (a *admitter) inspect() {
 	for i := range a.records {
 		for name := range a.records[i].Headers.All() {
 			if record.Reserved(name) && string(name) != record.HeaderOp {
-				signed, reserved = signed || string(name) == record.HeaderRun, true
+				a.signed, a.reserved = a.signed || string(name) == record.HeaderRun, true
 			}
 		}
 	}
-	return signed, reserved, a.authorizeOps(a.Caller, a.records)
-}
-
-func (a *admitter) authorizeOps(c Caller, records []record.Record) error {
-	var needed [record.OpDelete + 1]bool
-	for i := range records {
-		r := &records[i]
-		op, err := r.Op()
-		if err != nil {
-			return refuse(Invalid, "record %d: %v", r.Offset-a.batch.BaseOffset+1, err)
-		}
-		needed[op] = true
-		// Whatever its header says, a null removes the row, and in a compacted stream anything else replaces it.
-		if r.Value == nil {
-			needed[record.OpDelete] = true
-		} else if a.Stream.Compacted {
-			needed[record.OpUpdate] = true
-		}
-	}
-	for op := record.OpInsert; op <= record.OpDelete; op++ {
-		if !needed[op] {
-			continue
-		}
-		if err := a.Authorize(c, op.Right(), a.Stream); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // sealOverhead is about what sealing adds to a record; it only sizes a buffer.
@@ -240,41 +176,113 @@ func (a *admitter) begin() {
 		header.SetCodec(wire.Uncompressed) // ciphertext does not compress
 	}
 	a.out = wire.NewBatchWriter(wire.Borrow(min(a.inflated+sealOverhead*(len(a.records)+1), a.Limit)), header)
-	a.note = seal.Note{Admitted: uint32(a.cfg.Now().Unix())}
 	a.sealer.Begin(a.Partition)
 }
 
-func (a *admitter) chooseKey(ctx context.Context) (err error) {
-	if a.key == nil && a.Stream.Protected() {
-		a.key, err = a.cfg.Keys.StreamKey(ctx, a.Stream.ID, a.Stream.Label, len(a.records))
+// chooseKeys leaves a key for each record on the bench: nil, if the stream has no envelopes.
+func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) error {
+	a.keys = append(a.keys[:0], make([]*seal.Key, len(records))...)
+	if !a.Stream.Protected() {
+		return nil
 	}
-	return err
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if a.Stream.Subject != "" {
+		if err := a.chooseSubjectKeys(ctx, records); err != nil {
+			return err
+		}
+	}
+	for first := range records {
+		if a.keys[first] != nil {
+			continue
+		}
+		label := a.verdicts[first].label
+		shares := func(i int) bool { return a.keys[i] == nil && a.verdicts[i].label == label }
+		uses := 0
+		for i := first; i < len(records); i++ {
+			if shares(i) {
+				uses++
+			}
+		}
+		key, err := a.cfg.Keys.StreamKey(ctx, a.Stream.ID, label, uses)
+		if err != nil {
+			return err
+		}
+		for i := first; i < len(records); i++ {
+			if shares(i) {
+				a.keys[i] = key
+			}
+		}
+	}
+	return nil
 }
 
-// store appends a record that has passed every check.
-func (a *admitter) store(submitted *record.Record) error {
-	r := *submitted
-	r.Offset = a.out.Header.BaseOffset + int64(a.out.Header.Count)
-	a.note.Op, _ = r.Op() // authorize has read it
-	if r.Headers.HasReserved() {
-		a.headers.Reset()
-		if a.key == nil {
-			a.headers.AddSubmitted(r.Headers) // with no envelope, only weir-op can carry the operation
-		} else {
-			a.headers.AddApplication(r.Headers)
+// storeAll appends the records that were judged last: one signed run, or an unsigned batch.
+func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed *run.Run) error {
+	if err := a.chooseKeys(ctx, records); err != nil {
+		return err
+	}
+	// Compaction takes a record's neighbours away, and so does the destruction of their keys.
+	alone := a.Stream.Compacted || slices.ContainsFunc(a.keys, func(k *seal.Key) bool { return k != a.keys[0] })
+	for i := range records {
+		if signed != nil {
+			a.proof = a.verifier.AppendProof(a.proof[:0], signed, i, alone)
+			a.note.Proof = a.proof
 		}
+		if err := a.store(&records[i], a.verdicts[i], a.keys[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) error {
+	r := *submitted
+	r.Offset, a.note.Op = a.out.Header.BaseOffset+int64(a.out.Header.Count), v.op
+	switch {
+	case key != nil && (a.signed || r.Headers.HasReserved()):
+		r.Headers = a.keptHeaders(submitted, v)
+	case key == nil && r.Headers.HasReserved():
+		a.headers.Reset()
+		a.headers.AddSubmitted(r.Headers) // with no envelope, only weir-op can carry the operation
 		r.Headers = a.headers
 	}
 	switch {
+	case a.Stream.SealKeys:
+		r = a.sealer.SealAs(a.aliasOf(r.Key), key, &r, &a.note)
 	case a.Stream.Seal != catalog.SealNone:
-		r = a.sealer.Seal(a.key, &r, &a.note)
+		r = a.sealer.Seal(key, &r, &a.note)
 	case a.Stream.RequireSignatures:
-		r = a.sealer.Witness(a.key, &r, &a.note)
+		r = a.sealer.Witness(key, &r, &a.note)
 	}
 	if a.out.Add(&r); a.out.Size() > a.Limit {
 		return refuse(TooLarge, "the batch takes more than %d bytes once sealed\nhint: send smaller batches", a.Limit)
 	}
 	return nil
+}
+
+// keptHeaders are the application's, and what a signature covers that the note does not tell.
+func (a *admitter) keptHeaders(r *record.Record, v verdict) record.Headers {
+	a.headers.Reset()
+	a.headers.AddApplication(r.Headers)
+	if !a.signed {
+		return a.headers
+	}
+	// judge has read both.
+	if op, _ := r.Op(); op != v.op {
+		a.headers.Add(record.HeaderOp, op.Name())
+	}
+	if label, _ := run.StatedLabel(r); len(label) > 0 {
+		a.headers.Add(record.HeaderLabel, label)
+	}
+	return a.headers
+}
+
+func (a *admitter) aliasOf(key []byte) []byte {
+	if a.aliases == nil || a.aliasesOf != a.Stream.ID {
+		a.aliases, a.aliasesOf = seal.NewAliases(a.cfg.Keys.Secret("record keys "+a.Stream.ID.String())), a.Stream.ID
+	}
+	return a.aliases.Of(key)
 }
 
 func (a *admitter) setSource(name string) {

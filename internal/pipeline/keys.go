@@ -15,6 +15,7 @@ var errNoSuchKey = &Refusal{Invalid, "it names a key that no signed key header d
 // every unknown id, however many were planted.
 type keyFinder struct {
 	keys      *keymgmt.Keyring
+	site      Site // if the keys are another site's
 	last      *seal.Key
 	refreshed bool
 }
@@ -29,6 +30,11 @@ func (f *keyFinder) find(ctx context.Context, id seal.KeyID) (*seal.Key, error) 
 		defer cancel()
 		var err error
 		key, err = f.keys.Lookup(ctx, id, !f.refreshed)
+		if errors.Is(err, keymgmt.ErrUnknownKey) && f.site != nil && !f.refreshed {
+			if err = f.site.CatchUp(ctx); err == nil {
+				key, err = f.keys.Lookup(ctx, id, true)
+			}
+		}
 		if errors.Is(err, keymgmt.ErrUnknownKey) {
 			f.refreshed, err = true, errNoSuchKey
 		}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/pipeline/replay"
 	"github.com/weirproxy/weir/internal/record"
@@ -45,6 +46,7 @@ type Config struct {
 	Schemas  *schema.Resolver
 	Sessions record.Log // where session headers are kept, for receipts
 	Store    Store
+	Sites    map[string]Site // by name
 	Events   record.Sink
 	Now      func() time.Time
 
@@ -68,6 +70,7 @@ type Pipeline struct {
 	replays  *replay.Guard
 	sessions sessions
 	searches searches
+	labels   labelsInUse
 	benches  sync.Pool
 
 	largeWrites, largeReads chan struct{}
@@ -129,21 +132,24 @@ func refuse(cause Cause, format string, args ...any) error {
 // Authorize asks policy for a right on a stream, and reports a denial. A stream
 // that is only observed lets through what its readers and writers would be denied.
 func (p *Pipeline) Authorize(c Caller, right record.Right, stream *catalog.Stream) error {
-	decision := p.cfg.Policy.Allow(c.Principal, right, record.Stream.Named(stream.Name))
-	switch {
-	case decision.Allowed:
-		return nil
-	case stream.Waives(right):
-		p.report(record.Event{Kind: record.WouldDeny, Right: right, Reason: decision.Reason}, c, stream)
+	if decision := p.cfg.Policy.Allow(c.Principal, right, record.Stream.Named(stream.Name)); !decision.Allowed {
+		return p.deny(c, right, stream, decision.Reason)
+	}
+	return nil
+}
+
+func (p *Pipeline) deny(c Caller, right record.Right, stream *catalog.Stream, reason string) error {
+	if stream.Waives(right) {
+		p.report(record.Event{Kind: record.WouldDeny, Right: right, Reason: reason}, c, stream)
 		return nil
 	}
-	p.report(record.Event{Kind: record.Denied, Right: right, Reason: decision.Reason}, c, stream)
-	return &Refusal{Denied, decision.Reason}
+	p.report(record.Event{Kind: record.Denied, Right: right, Reason: reason}, c, stream)
+	return &Refusal{Denied, reason}
 }
 
 func (p *Pipeline) report(e record.Event, c Caller, stream *catalog.Stream) {
-	e.User, e.Peer, e.Object = c.Principal.Name, c.Peer, record.Stream.Named(stream.Name)
-	p.cfg.Events(e)
+	e.Peer, e.Object = c.Peer, record.Stream.Named(stream.Name)
+	p.cfg.Events(e.By(c.Principal))
 }
 
 // A bench is the memory in which one batch is worked on. Reusing it is what keeps
@@ -154,17 +160,25 @@ type bench struct {
 	sealer   seal.Sealer
 	opener   seal.Opener
 	scratch  policies.Scratch
-	headers  record.Headers
-	record   record.Record
-	source   []byte
-	proof    []byte
-	large    bool          // its decoder has held a large batch
-	turn     chan struct{} // where it holds a place for that
+	scanner  payload.Scanner
+	row      record.Row
+
+	headers, application record.Headers
+	source, proof        []byte
+	verdicts             []verdict
+	keys                 []*seal.Key
+	subjects             subjectReader
+	aliases              *seal.Aliases
+	aliasesOf            record.ID
+
+	large bool          // its decoder has held a large batch
+	turn  chan struct{} // where it holds a place for that
 }
 
 func (p *Pipeline) takeBench() *bench { return p.benches.Get().(*bench) }
 
 func (p *Pipeline) returnBench(b *bench) {
+	clear(b.keys) // a key that is dropped must not live on in the pool
 	if b.endTurn(); !b.large {
 		p.benches.Put(b)
 	}

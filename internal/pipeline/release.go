@@ -3,9 +3,9 @@ package pipeline
 // Stored batches come out through four steps, and the functions here follow in that order:
 //
 //  1. authorize: the reader may read the stream, and policy gives its view.
-//  2. open: each record's envelope is verified and decrypted.
+//  2. open (clearance.go, open.go): each record that the reader is cleared for is verified and decrypted.
 //  3. filter and mask: the view hides rows and edits fields.
-//  4. attribute: the record gains the gateway's word on its source and operation.
+//  4. attribute: the record gains the gateway's word on its source, operation and label.
 //
 // Records keep their offsets. Hidden ones leave gaps, as compaction does, and a batch
 // with nothing left to show is not sent at all: several clients misread an empty one.
@@ -18,9 +18,10 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
-	"github.com/weirproxy/weir/keymgmt/seal"
+	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/policies"
 )
 
@@ -62,6 +63,9 @@ func (p *Pipeline) View(c Caller, stream *catalog.Stream) (*policies.View, error
 	if err := p.Authorize(c, record.Read, stream); err != nil {
 		return nil, err
 	}
+	if err := p.clearedFor(c, stream); err != nil {
+		return nil, err
+	}
 	view, err := p.cfg.Policy.View(c.Principal, stream.Name)
 	if err != nil {
 		p.report(record.Event{Kind: record.Denied, Right: record.Read, Reason: err.Error()}, c, stream)
@@ -77,7 +81,7 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 	if err != nil || len(read.Batches) == 0 {
 		return Released{Shown: read.From, Next: read.From}, err
 	}
-	r := releaser{Pipeline: p, Read: read, view: view, keys: keyFinder{keys: p.cfg.Keys}}
+	r := releaser{Pipeline: p, Read: read, view: view}
 	if read.Through != nil {
 		if r.selector, err = p.through(read.Through, read.Stream); err != nil {
 			return Released{Shown: read.From, Next: read.From}, err
@@ -87,10 +91,14 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 	r.bench = p.takeBench()
 	defer p.returnBench(r.bench)
 	r.out = Released{Batches: wire.Borrow(len(read.Batches)), Shown: read.From, Next: read.From, Filtered: view.Filters() || r.selector != nil}
-	r.opener.Begin(read.Stream.ID, read.Partition)
 	slices.SortFunc(r.Aborted, func(a, b Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 
-	err = r.release(ctx)
+	if r.keys, err = p.keyFinder(ctx, read.Stream); err == nil {
+		r.findKey = r.key
+		err = r.release(ctx)
+	}
+	r.reportRead()
+	r.destroyed.report(&r, record.Withheld, "skipped")
 	r.skipped.report(&r, record.InvalidRecord, "skipped")
 	r.withheld.report(&r, record.Withheld, "withheld")
 	if r.out.Full = errors.Is(err, errFull); err == nil || r.out.Full {
@@ -105,12 +113,7 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 	return r.out, &Refusal{cause, message}
 }
 
-var (
-	errFull    = errors.New("the reader's limit is reached")
-	errPlanted = &Refusal{Invalid, "it has no seal, so it was not written through Weir"}
-
-	unauthenticated = []byte("true")
-)
+var errFull = errors.New("the reader's limit is reached")
 
 type releaser struct {
 	*Pipeline
@@ -119,10 +122,15 @@ type releaser struct {
 	view     *policies.View
 	selector selector // nil unless the read is through a view
 	keys     keyFinder
+	findKey  findKey
 	aborting map[int64]bool // the producers whose open transaction will abort
 	out      Released
 
-	skipped, withheld tally
+	standing  *standing // of the record at hand
+	standings map[record.Label]*standing
+
+	shown, skipped, withheld, destroyed tally
+	shownTo                             int64
 }
 
 func (r *releaser) release(ctx context.Context) error {
@@ -225,78 +233,47 @@ func (r *releaser) releaseMarker(h *wire.Header, records []record.Record) error 
 }
 
 func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, stored *record.Record) error {
-	var note seal.Note
-	marked, err := r.open(ctx, stored, &note)
-	if err != nil {
+	var o opened
+	err := r.open(ctx, r.findKey, r.Stream, r.Partition, stored, &o)
+	if err == nil && o.key == nil {
+		err = r.stand("")
+	}
+	switch {
+	case err == nil:
+	case errors.Is(err, errAboveClearance):
+		return nil
+	case errors.Is(err, keymgmt.ErrDestroyed):
+		r.destroyed.add(stored.Offset, 1, keymgmt.ErrDestroyed)
+		return nil
+	default:
 		return r.skip(stored.Offset, 1, err)
 	}
-	out := &r.record
-	if r.view != nil {
-		value, visible, err := r.view.Apply(&r.scratch, out, note.Op, note.Source)
-		if err != nil {
-			r.withheld.add(stored.Offset, 1, err)
+
+	marked := r.bare(r.Stream, &o, r.standing.label)
+	switch visible, err := r.show(); {
+	case errors.Is(err, payload.ErrUnavailable):
+		return err
+	case err != nil:
+		r.withheld.add(stored.Offset, 1, err)
+	case visible:
+		if marked {
+			r.attribute(r.standing.name)
 		}
-		if err != nil || !visible {
-			return nil
-		}
-		out.Value = value
+		w.Add(&r.row.Record)
 	}
-	if r.selector != nil {
-		row := record.Row{Record: *out, Op: note.Op, Source: note.Source}
-		selected, err := r.selector.Select(&row)
-		if err != nil {
-			r.withheld.add(stored.Offset, 1, err)
-		}
-		if err != nil || !selected {
-			return nil
-		}
-		*out, note.Op = row.Record, row.Op
-	}
-	if marked {
-		r.headers = record.Headers{Count: out.Headers.Count, Encoded: append(r.headers.Encoded[:0], out.Headers.Encoded...)}
-		if note.Source != nil {
-			r.headers.Add(record.HeaderSource, note.Source)
-		} else {
-			r.headers.Add(record.HeaderUnauthenticated, unauthenticated)
-		}
-		r.headers.Add(record.HeaderOp, note.Op.Name())
-		out.Headers = r.headers
-	}
-	w.Add(out)
 	return nil
 }
 
-// open leaves the record, with no header of Weir's, on the bench. It says whether the
-// reader is to be told where the record came from.
-func (r *releaser) open(ctx context.Context, stored *record.Record, note *seal.Note) (marked bool, err error) {
-	enveloped := r.Stream.EverProtected()
-	var envelope seal.Envelope
-	if enveloped && envelope.Find(stored) {
-		key, err := r.keys.find(ctx, envelope.Key)
-		if err == nil {
-			r.record, err = r.opener.Open(key, &envelope, stored, note)
-			if err != nil {
-				err = &Refusal{Invalid, err.Error()}
-			}
-		}
-		// Where bare records belong, one may begin like an envelope by chance, but not name a real key.
-		if !errors.Is(err, errNoSuchKey) || !r.Stream.MayBeBare(r.Partition, stored.Offset) {
-			return true, err
+// show puts r.row through policy first, so that a view cannot probe what is masked.
+func (r *releaser) show() (visible bool, err error) {
+	if r.view != nil {
+		if visible, err = r.view.Show(&r.scratch, &r.row); err != nil || !visible {
+			return false, err
 		}
 	}
-	if enveloped && !r.Stream.MayBeBare(r.Partition, stored.Offset) {
-		return false, errPlanted
+	if r.selector != nil {
+		return r.selector.Select(&r.row)
 	}
-	r.record = *stored
-	if note.Op, err = stored.Op(); err != nil { // written around Weir, and so never checked
-		note.Op, _ = (&record.Record{Value: stored.Value}).Op()
-	}
-	if !stored.Headers.HasReserved() {
-		return r.Stream.Protected(), nil
-	}
-	r.headers.Reset()
-	r.headers.AddApplication(stored.Headers)
-	r.record.Headers = r.headers
 	return true, nil
 }
 
@@ -313,8 +290,23 @@ func (r *releaser) emit(out []byte, h *wire.Header) error {
 	r.out.Batches, r.out.Next, r.out.Last = out, max(r.From, h.NextOffset()), *h
 	if len(out) > before {
 		r.out.Shown = r.out.Next
+		if !h.Control() {
+			r.shown.add(max(r.From, h.BaseOffset), int(h.Count), nil)
+			r.shownTo = r.out.Next
+		}
 	}
 	return nil
+}
+
+func (r *releaser) reportRead() {
+	if r.shown.count == 0 {
+		return
+	}
+	e := record.Event{Kind: record.WasRead, Right: record.Read, Count: r.shown.count, Range: record.Range{Partition: r.Partition, From: r.shown.offset, To: r.shownTo}}
+	if r.Through != nil {
+		e.Reason = "through the view " + r.Through.Name
+	}
+	r.report(e, r.Caller, r.Stream)
 }
 
 // skip passes over records that will never open, if the stream says so. A fault is never skipped.
@@ -333,7 +325,7 @@ func (r *releaser) skipBatch(h *wire.Header, err error) error {
 	return r.emit(r.out.Batches, h)
 }
 
-// A tally makes one event of the records that a read leaves out.
+// A tally makes one event of the records that a read treats alike.
 type tally struct {
 	count  int
 	offset int64

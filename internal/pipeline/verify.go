@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/weirproxy/weir/internal/pipeline/replay"
@@ -60,26 +59,23 @@ func (a *admitter) admitRun(ctx context.Context, s *session, r *replay.Run, reco
 	if err := a.checkFreshness(time.UnixMilli(r.Signed)); err != nil {
 		return err
 	}
-	if s.Source != a.Principal.Name { // a relay lends the source no right of its own
-		source := Caller{record.NewPrincipal(record.Identity{Name: s.Source}), a.Peer}
-		if err := a.authorizeOps(source, records); err != nil {
-			return err
-		}
-	}
 	fresh, err := a.claim(ctx, r)
 	if err != nil || !fresh {
 		return err
 	}
-	if err := errors.Join(a.keep(ctx, s), a.chooseKey(ctx)); err != nil {
+	a.setSource(s.Source)
+	if s.Source == a.Principal.Name {
+		err = a.judge(records, a.Caller)
+	} else { // a relay lends the source no right of its own
+		source := Caller{record.NewPrincipal(record.Identity{Name: s.Source}), a.Peer}
+		err = a.judge(records, a.Caller, source)
+		a.admission.relayed(source, len(records))
+	}
+	if err != nil {
 		return err
 	}
-	a.setSource(s.Source)
-	for i := range records {
-		a.proof = a.verifier.AppendProof(a.proof[:0], &r.Run, i, a.Stream.Compacted)
-		a.note.Proof = a.proof
-		if err := a.store(&records[i]); err != nil {
-			return err
-		}
+	if err := a.keep(ctx, s); err != nil {
+		return err
 	}
-	return nil
+	return a.storeAll(ctx, records, &r.Run)
 }
