@@ -8,7 +8,10 @@ import (
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
-var errNoSuchKey = &Refusal{Invalid, "it names a key that no signed key header describes"}
+var (
+	errNoSuchKey = &Refusal{Invalid, "it names a key that no signed key header describes"}
+	errDestroyed = &Refusal{Invalid, "its key was destroyed"}
+)
 
 // A keyFinder finds the keys of records that have already been read. A key is
 // durable before any record under it, so one look at the keys log after that settles
@@ -35,10 +38,13 @@ func (f *keyFinder) find(ctx context.Context, id seal.KeyID) (*seal.Key, error) 
 				key, err = f.keys.Lookup(ctx, id, true)
 			}
 		}
-		if errors.Is(err, keymgmt.ErrUnknownKey) {
-			f.refreshed, err = true, errNoSuchKey
-		}
-		if err != nil {
+		switch {
+		case errors.Is(err, keymgmt.ErrUnknownKey):
+			f.refreshed = true
+			return nil, errNoSuchKey
+		case errors.Is(err, keymgmt.ErrDestroyed):
+			return nil, errDestroyed
+		case err != nil:
 			return nil, err
 		}
 	}

@@ -66,13 +66,14 @@ func (b *bench) bare(stream *catalog.Stream, o *opened, label record.Label) (mar
 }
 
 // attribute adds to b.row the gateway's word on its source, operation and label.
-func (b *bench) attribute(label []byte) {
+func (b *bench) attribute(o *opened, label []byte) {
 	row := &b.row
 	b.headers = record.Headers{Count: row.Headers.Count, Encoded: append(b.headers.Encoded[:0], row.Headers.Encoded...)}
-	if row.Source != nil {
-		b.headers.Add(record.HeaderSource, row.Source)
-	} else {
+	switch {
+	case o.key == nil:
 		b.headers.Add(record.HeaderUnauthenticated, unauthenticated)
+	case row.Source != nil: // policy takes it off the tombstone that stands for a hidden change
+		b.headers.Add(record.HeaderSource, row.Source)
 	}
 	if b.headers.Add(record.HeaderOp, row.Op.Name()); label != nil {
 		b.headers.Add(record.HeaderLabel, label)

@@ -21,7 +21,6 @@ import (
 	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
-	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/policies"
 )
 
@@ -242,8 +241,8 @@ func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, store
 	case err == nil:
 	case errors.Is(err, errAboveClearance):
 		return nil
-	case errors.Is(err, keymgmt.ErrDestroyed):
-		r.destroyed.add(stored.Offset, 1, keymgmt.ErrDestroyed)
+	case errors.Is(err, errDestroyed):
+		r.destroyed.add(stored.Offset, 1, err)
 		return nil
 	default:
 		return r.skip(stored.Offset, 1, err)
@@ -257,7 +256,7 @@ func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, store
 		r.withheld.add(stored.Offset, 1, err)
 	case visible:
 		if marked {
-			r.attribute(r.standing.name)
+			r.attribute(&o, r.standing.name)
 		}
 		w.Add(&r.row.Record)
 	}

@@ -22,8 +22,8 @@ var errNoSubject = errors.New("it names no subject")
 type subjectReader struct {
 	stream *catalog.Stream
 	field  catalog.SubjectField
-	plan   payload.Plan // nil for a header, or a key that is text
-	places int          // how many fields the plan reads; the first that is there counts
+	plan   *payload.Plan // nil for a header, or a key that is text
+	places int           // how many fields the plan reads; the first that is there counts
 }
 
 // subjectReader keeps the last one on the bench: plans take time to make.
