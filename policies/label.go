@@ -42,8 +42,7 @@ type lattice struct {
 
 func (e *Engine) lattice(r *revision) (lattice, error) {
 	return recall(e, r, lattices.of(r), nobody, "", record.Object{}, func(_ *Engine, run *query.Run, input ast.Object) (l lattice, err error) {
-		answer, err := r.questions.Ask(run, askedLattice, input)
-		if err == nil && (ast.As(answer, &l) != nil || len(l.Levels) == 0) {
+		if err = r.askInto(&l, run, askedLattice, input); err == nil && len(l.Levels) == 0 {
 			err = errShape
 		}
 		return l, err

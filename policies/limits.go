@@ -19,17 +19,21 @@ type Limits struct {
 	Connections  int     `json:"connections"`
 	// Priority is 0 for low, 1 for normal or 2 for high.
 	Priority int `json:"priority"`
+	// Latency is the class of a principal's queries: 0 for relaxed, 1 for normal or 2 for tight.
+	Latency int `json:"latency"`
+	// QueryState is how many bytes of state its queries may keep.
+	QueryState float64 `json:"query_state"`
 	// Pool names who shares the allowance: "user:NAME" unless a rule says otherwise.
 	Pool string `json:"pool"`
 }
 
-const highPriority = 2
+const highestClass = 2
 
 var sessionLimits = declareMemo[Limits]()
 
 func (l Limits) valid() bool {
-	return min(l.ProduceBytes, l.FetchBytes, l.Requests) >= 0 && min(l.Connections, l.Priority) >= 0 &&
-		l.Priority <= highPriority && l.Pool != ""
+	return min(l.ProduceBytes, l.FetchBytes, l.Requests, l.QueryState) >= 0 && min(l.Connections, l.Priority, l.Latency) >= 0 &&
+		max(l.Priority, l.Latency) <= highestClass && l.Pool != ""
 }
 
 // Limits returns p's limits.
@@ -54,10 +58,10 @@ func askLimits(_ *Engine, run *query.Run, input ast.Object) (l Limits, err error
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	// A null would leave its field alone, and 0 is no limit.
-	l = Limits{ProduceBytes: -1, FetchBytes: -1, Requests: -1, Connections: -1, Priority: -1}
+	l = Limits{ProduceBytes: -1, FetchBytes: -1, Requests: -1, Connections: -1, Priority: -1, Latency: -1, QueryState: -1}
 	if decoder.Decode(&l) != nil || !l.valid() {
 		return Limits{}, fmt.Errorf(`the quotas add up to %v, which is not valid
-hint: a quota may have the numbers produce_bytes, fetch_bytes, requests and connections, a pool's name, and a priority of "low", "normal" or "high"`, answer)
+hint: a quota may have the numbers produce_bytes, fetch_bytes, requests, connections and query_state, a pool's name, a priority of "low", "normal" or "high", and a latency of "relaxed", "normal" or "tight"`, answer)
 	}
 	return l, nil
 }

@@ -160,7 +160,7 @@ func TestManualsOtherExamplesDoWhatTheySay(t *testing.T) {
 	s.expect(true, user("app"), record.Discover, record.Group.Named("app.1"))
 	s.expect(false, user("app"), record.Use, record.Group.Named("apple.1"))
 	s.expect(false, user("app"), record.Discover, record.Stream.Named("app.1"))
-	if got, err := s.Limits(user("job", "batch")); got != (Limits{FetchBytes: 1e7, Pool: "role:batch"}) || err != nil {
+	if got, err := s.Limits(user("job", "batch")); got != (Limits{FetchBytes: 1e7, Latency: 1, Pool: "role:batch"}) || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
 
@@ -220,10 +220,11 @@ func TestScopedSessionDoesNotShareItsUsersAnswers(t *testing.T) {
 
 func TestAdminHoldsEveryRightButThoseOnData(t *testing.T) {
 	s := withRules(t, "")
-	onData := []record.Right{record.Read, record.Insert, record.Update, record.Delete, record.Use}
-	for _, kind := range []record.Kind{record.Stream, record.Group, record.Transaction, record.Cluster, record.User, record.Role} {
+	emergency := record.NewPrincipal(record.Identity{Name: "emergency:root", Login: record.ByEmergency})
+	for _, kind := range []record.Kind{record.Stream, record.Group, record.Transaction, record.Cluster, record.User, record.Role, record.View, record.Query, record.Model, record.Operator} {
 		for _, right := range kind.Rights() {
-			s.expect(!slices.Contains(onData, right), user("root", catalog.AdminRole), right, kind.Named("x"))
+			s.expect(!slices.Contains(rightsOnData, right), user("root", catalog.AdminRole), right, kind.Named("x"))
+			s.expect(!slices.Contains(rightsOnData, right), emergency, right, kind.Named("x"))
 		}
 	}
 }
@@ -237,8 +238,8 @@ func TestRulesSeeNoCredentialsOrKeys(t *testing.T) {
 		}},
 		catalog.Change{Grant: grant(record.Read, quotes, record.User.Named("a"))},
 	)
-	want := `{"grants":{"user:a":{"exact":{"stream:quotes":["read"]},"patterns":{}}},"roles":{"admin":{"inherits":[]}},` +
-		`"streams":{},"users":{"a":{"default_roles":[],"relays":[],"roles":["r"]}}}`
+	want := `{"grants":{"user:a":{"exact":{"stream:quotes":["read"]},"patterns":{}}},"roles":{"admin":{"clearance":"","excludes":[],"inherits":[]}},` +
+		`"streams":{},"users":{"a":{"clearance":"","default_roles":[],"relays":[],"roles":["r"],"suspended":false}}}`
 	if got := s.Allow(user("a"), record.Read, quotes).Reason; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -276,11 +277,13 @@ func TestActivatingARoleThatIsNotHeldIsAnError(t *testing.T) {
 
 func TestQuotaMayStateAnyOneThing(t *testing.T) {
 	for quota, want := range map[string]Limits{
-		`{"produce_bytes": 1e6}`: {ProduceBytes: 1e6, Priority: 1, Pool: "user:a"},
-		`{"requests": 0.5}`:      {Requests: 0.5, Priority: 1, Pool: "user:a"},
-		`{"connections": 2}`:     {Connections: 2, Priority: 1, Pool: "user:a"},
-		`{"priority": "high"}`:   {Priority: 2, Pool: "user:a"},
-		`{"pool": "all"}`:        {Priority: 1, Pool: "all"},
+		`{"produce_bytes": 1e6}`: {ProduceBytes: 1e6, Priority: 1, Latency: 1, Pool: "user:a"},
+		`{"requests": 0.5}`:      {Requests: 0.5, Priority: 1, Latency: 1, Pool: "user:a"},
+		`{"connections": 2}`:     {Connections: 2, Priority: 1, Latency: 1, Pool: "user:a"},
+		`{"priority": "high"}`:   {Priority: 2, Latency: 1, Pool: "user:a"},
+		`{"latency": "tight"}`:   {Priority: 1, Latency: 2, Pool: "user:a"},
+		`{"query_state": 1e9}`:   {QueryState: 1e9, Priority: 1, Latency: 1, Pool: "user:a"},
+		`{"pool": "all"}`:        {Priority: 1, Latency: 1, Pool: "all"},
 	} {
 		if got, err := withRules(t, "quotas contains "+quota).Limits(user("a")); got != want || err != nil {
 			t.Errorf("%s: got %+v, %v", quota, got, err)
@@ -290,7 +293,7 @@ func TestQuotaMayStateAnyOneThing(t *testing.T) {
 
 func TestMalformedQuotaIsAnError(t *testing.T) {
 	for _, quota := range []string{
-		`{"fetch_byte": 1}`, `{"requests": -1}`, `{"requests": "many"}`, `{"requests": null}`, `{"priority": "top"}`, `{"connections": 1.5}`,
+		`{"fetch_byte": 1}`, `{"requests": -1}`, `{"requests": "many"}`, `{"requests": null}`, `{"priority": "top"}`, `{"latency": 5}`, `{"connections": 1.5}`,
 		"{\"requests\": 1}\nquotas contains {\"requests\": null}",
 	} {
 		if got, err := withRules(t, "quotas contains "+quota).Limits(user("a")); err == nil {
@@ -307,7 +310,7 @@ func TestStarterChangesNothingAndOverwritesNothing(t *testing.T) {
 	}
 	s.must(WriteStarter(s.dir))
 	s.load().expect(false, user("a"), record.Use, record.Group.Named("a.1"))
-	if got, err := s.Limits(user("a")); got != (Limits{Priority: 1, Pool: "user:a"}) || err != nil {
+	if got, err := s.Limits(user("a")); got != (Limits{Priority: 1, Latency: 1, Pool: "user:a"}) || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if WriteStarter(s.dir) == nil {

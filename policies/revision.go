@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -143,3 +144,19 @@ func recallAt[T any](e *Engine, r *revision, m memo[T], p *record.Principal, rig
 
 // An asker puts one kind of question to the rules.
 type asker[T any] func(*Engine, *query.Run, ast.Object) (T, error)
+
+// askInto decodes a question's answer as JSON. Sets become sorted lists.
+func (r *revision) askInto(result any, run *query.Run, asked query.Question, input ast.Object) error {
+	answer, err := r.questions.Ask(run, asked, input)
+	if err != nil {
+		return err
+	}
+	plain, err := ast.JSONWithOpt(answer, ast.JSONOpt{SortSets: true})
+	if err != nil {
+		return errShape
+	}
+	if text, err := json.Marshal(plain); err != nil || json.Unmarshal(text, result) != nil {
+		return errShape
+	}
+	return nil
+}

@@ -35,6 +35,50 @@ func (t Terms) Equal(other Terms) bool {
 	return t.Passable == other.Passable && t.Expires.Equal(other.Expires) && t.Hours.String() == other.Hours.String()
 }
 
+// lastYear keeps an expiry within what Rego can count in nanoseconds.
+const lastYear = 2199
+
+// CheckFor says why a right cannot be granted on these terms.
+func (t Terms) CheckFor(right record.Right) error {
+	switch {
+	case t.Passable && right == record.Grant:
+		return errors.New("grant cannot be passable: it lets its holder give any right outright\nhint: make the rights themselves passable")
+	case !t.Expires.IsZero() && (t.Expires.Year() < 1970 || t.Expires.Year() > lastYear):
+		return fmt.Errorf("a grant must expire between 1970 and %d\nhint: for one that lasts, give no expiry", lastYear)
+	}
+	return t.Hours.Check()
+}
+
+// Plain reports whether a grant was given outright, and always holds, for its holder alone.
+func (g *Grant) Plain() bool { return !g.Passed && !g.Passable && g.Expires.IsZero() && g.Hours == nil }
+
+// String words a grant for people, as in "read on stream:quotes to user:ann, passable".
+func (g Grant) String() string {
+	text := fmt.Sprintf("%s on %s to %s", g.Right, g.Object, g.To)
+	if g.Passed {
+		text += ", passed on by " + g.By
+	}
+	if terms := g.Words(); terms != "" {
+		text += ", " + terms
+	}
+	return text
+}
+
+// Words is empty for no terms, and otherwise like "passable, until 2030-01-31T17:00:00Z".
+func (t Terms) Words() string {
+	var words []string
+	if t.Passable {
+		words = append(words, "passable")
+	}
+	if t.Hours != nil {
+		words = append(words, "during "+t.Hours.String())
+	}
+	if !t.Expires.IsZero() {
+		words = append(words, "until "+t.Expires.UTC().Format(time.RFC3339))
+	}
+	return strings.Join(words, ", ")
+}
+
 // Same reports whether two grants give the same thing to the same holder.
 // A right that was passed on is another grant for each user who passed it.
 func (g Grant) Same(other Grant) bool {
@@ -66,7 +110,7 @@ func (s *State) checkGrant(g Grant) error {
 	if g.Passed && g.By == "" {
 		return errors.New("a grant that was passed on must say by whom")
 	}
-	if err := g.Hours.Check(); err != nil {
+	if err := g.CheckFor(g.Right); err != nil {
 		return err
 	}
 	if g.NeedsObject() {

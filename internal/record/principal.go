@@ -14,9 +14,11 @@ type Identity struct {
 	Attributes   map[string]string `json:"attributes,omitempty"`
 	// Scope, unless it is empty, is all that the session may use of its user's rights.
 	Scope []Permit `json:"scope,omitempty"`
-	// Token is the id of the token of Weir's own that the session showed, and Issuer is who issued it.
-	Token  string `json:"token,omitempty"`
-	Issuer string `json:"issuer,omitempty"`
+	// A token of Weir's own acts as its Issuer, who is then also Name. Token is its
+	// id, and Subject is whom it was issued for.
+	Subject string `json:"subject,omitempty"`
+	Token   string `json:"token,omitempty"`
+	Issuer  string `json:"issuer,omitempty"`
 }
 
 // A Login says whose word an Identity rests on.
@@ -30,6 +32,7 @@ const (
 	ByBrokerPassword Login = "broker-password" // Weir tried the password at the broker
 	ByBrokerRelay    Login = "broker-relay"    // the broker ran the SCRAM exchange
 	ByWeirToken      Login = "weir-token"      // a token that a user issued through Weir
+	ByEmergency      Login = "emergency"       // the holder of the keys, whom no rule can lock out
 )
 
 // A Permit is a right on the objects that match a pattern.

@@ -1,12 +1,9 @@
 package facts
 
 import (
-	"strings"
-
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/weirproxy/weir/internal/catalog"
-	"github.com/weirproxy/weir/internal/record"
 )
 
 // Each fact is copied by name. Credentials and keys are not among them, nor is
@@ -52,6 +49,7 @@ func user(u *catalog.User) *ast.Term {
 		fact("roles", texts(u.Roles)),
 		fact("default_roles", texts(u.DefaultRoles)),
 		fact("relays", texts(u.Relays)),
+		fact("suspended", ast.InternedTerm(u.Suspended)),
 		fact("clearance", ast.StringTerm(string(u.Clearance))),
 	)
 }
@@ -75,58 +73,6 @@ func stream(s *catalog.Stream) *ast.Term {
 		fact("label", ast.StringTerm(string(s.Label))),
 		fact("is_view", ast.InternedTerm(s.View != nil)),
 	)
-}
-
-// readGrants gives each holder two tables from an object to its rights: "exact",
-// which a rule looks into, and "patterns", which it must go through.
-func readGrants(byHolder map[record.Object][]catalog.Grant, path []string) *ast.Term {
-	if len(path) == 0 {
-		all := ast.NewObject()
-		for holder := range byHolder {
-			if held := readGrants(byHolder, []string{holder.String()}); held != nil {
-				all.Insert(ast.StringTerm(holder.String()), held)
-			}
-		}
-		return ast.NewTerm(all)
-	}
-	grants := byHolder[splitObject(path[0])]
-	switch {
-	case len(grants) == 0:
-		return nil
-	case len(path) == 1:
-		return ast.ObjectTerm(fact("exact", rightsByObject(grants, isExact)), fact("patterns", rightsByObject(grants, isPattern)))
-	case path[1] == "patterns":
-		return descend(rightsByObject(grants, isPattern), path[2:])
-	case path[1] != "exact":
-		return nil
-	case len(path) == 2:
-		return rightsByObject(grants, isExact)
-	}
-	sought := splitObject(path[2])
-	return descend(rightsByObject(grants, func(o record.Object) bool { return o == sought && isExact(o) }), path[2:])
-}
-
-func rightsByObject(grants []catalog.Grant, include func(record.Object) bool) *ast.Term {
-	rights := map[record.Object][]string{}
-	for i := range grants {
-		if g := &grants[i]; include(g.Object) {
-			rights[g.Object] = append(rights[g.Object], string(g.Right))
-		}
-	}
-	table := ast.NewObject()
-	for object, held := range rights {
-		table.Insert(ast.StringTerm(object.String()), texts(held))
-	}
-	return ast.NewTerm(table)
-}
-
-func isPattern(o record.Object) bool { return strings.Contains(o.Name, "*") }
-
-func isExact(o record.Object) bool { return !isPattern(o) }
-
-func splitObject(text string) record.Object {
-	kind, name, _ := strings.Cut(text, ":")
-	return record.Kind(kind).Named(name)
 }
 
 func fact(name string, value *ast.Term) [2]*ast.Term { return ast.Item(ast.InternedTerm(name), value) }

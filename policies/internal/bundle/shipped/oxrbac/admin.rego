@@ -1,4 +1,5 @@
-# The admin role manages everything, but reads, writes and uses only by a grant.
+# The admin role manages everything, but reads, writes, uses, executes and declassifies
+# only by a grant.
 package oxrbac
 
 rights contains right if {

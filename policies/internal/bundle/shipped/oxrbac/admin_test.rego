@@ -1,6 +1,6 @@
 package oxrbac_test
 
-test_an_admin_lacks_only_reading_writing_and_using if {
+test_an_admin_lacks_only_the_rights_on_data if {
 	lacks := {[kind, right] |
 		some kind, rights in data.oxrbac.rights_on
 		some right in rights

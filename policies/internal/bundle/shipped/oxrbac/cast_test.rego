@@ -17,6 +17,7 @@ catalog := {
 	},
 	"streams": {
 		"quotes": {"owner": "exchange", "seal": "record"},
+		"dear": {"owner": "exchange", "seal": "none", "is_view": true},
 		"plain": {"owner": "exchange", "seal": "none"},
 		"signed": {"owner": "exchange", "seal": "none", "require_signatures": true},
 		"unsealed": {"owner": "exchange", "seal": "none", "was_protected": true},

@@ -3,26 +3,49 @@
 # that stream exists.
 package oxrbac
 
-entitled if {
+asks_for_producer_id if {
 	input.action == "insert"
 	input.object.type == "cluster"
+}
+
+entitled if {
+	asks_for_producer_id
 	writes_somewhere
+}
+
+in_scope if {
+	asks_for_producer_id
+	some permit in input.principal.scope
+	permit.object.type == "stream"
+	permit.right in write_rights
 }
 
 write_rights := {"insert", "update", "delete", "create"}
 
 writes_somewhere if {
-	some holder in holders
-	some granted in data.catalog.grants[holder]
-	some object, held in granted
+	some holder in holders(input.principal.name, active_roles)
+	some table in ["exact", "patterns"]
+	some object, held in data.catalog.grants[holder][table]
 	startswith(object, "stream:")
 	some right in held
 	right in write_rights
 }
 
 writes_somewhere if {
-	some grant in bundle_grants
+	some holder in holders(input.principal.name, active_roles)
+	some table in ["exact_on_terms", "patterns_on_terms"]
+	some grants in data.catalog.grants[holder][table]
+	some grant in grants
+	is_to_write(grant)
+}
+
+writes_somewhere if {
+	some grant in bundle_grants(input.principal.name, active_roles)
+	is_to_write(grant)
+}
+
+is_to_write(grant) if {
 	startswith(grant.object, "stream:")
-	some right in grant.rights
-	right in write_rights
+	grant.right in write_rights
+	not expired(grant)
 }

@@ -1,8 +1,14 @@
-# A stream's owner holds every right on it, except those that make a stream.
+# The owner of a stream or view holds every right on it, except those that make a
+# stream, and declassifying, which only a grant gives.
 package oxrbac
 
 rights contains right if {
-	input.object.type == "stream"
+	owns
+	some right in (rights_on[input.object.type] - {"create", "attach", "declassify"})
+}
+
+owns if {
+	input.object.type in {"stream", "view"}
+	concat(":", ["stream", input.object.name]) in names_of(target)
 	data.catalog.streams[input.object.name].owner == input.principal.name
-	some right in (rights_on.stream - {"create", "attach", "declassify"})
 }

@@ -1,6 +1,6 @@
 package oxrbac_test
 
-test_an_owner_holds_every_right_but_create_and_attach if {
+test_an_owner_holds_every_right_but_create_attach_and_declassify if {
 	held := {right | some right in data.oxrbac.rights_on.stream; may("exchange", right, "stream:quotes")}
 	data.oxrbac.rights_on.stream - held == {"create", "attach", "declassify"}
 }

@@ -1,7 +1,11 @@
 # Several quotas make one set of limits.
 package oxrbac
 
-priorities := {"low": 0, "normal": 1, "high": 2}
+# The limits that are stated in words, from the least favoured class up.
+classes := {
+	"priority": {"low": 0, "normal": 1, "high": 2},
+	"latency": {"relaxed": 0, "normal": 1, "tight": 2},
+}
 
 # Rates are per second, and 0 is no limit.
 default_limits := {
@@ -9,7 +13,9 @@ default_limits := {
 	"fetch_bytes": 0,
 	"requests": 0,
 	"connections": 0,
-	"priority": priorities.normal,
+	"query_state": 0,
+	"priority": classes.priority.normal,
+	"latency": classes.latency.normal,
 	"pool": concat(":", ["user", input.principal.name]),
 }
 
@@ -18,13 +24,13 @@ stated_limits[name] := min(amounts) if some name, amounts in stated
 stated[name] contains amount if {
 	some quota in data.weir.quotas
 	some name, amount in quota
-	name != "priority"
+	not classes[name]
 	amount != 0
 }
 
-# A word that is no priority becomes -1, which the gateway refuses.
-stated.priority contains object.get(priorities, word, -1) if {
+# A word that is no class becomes -1, which the gateway refuses.
+stated[name] contains object.get(classes[name], word, -1) if {
 	some quota in data.weir.quotas
-	word := object.get(quota, "priority", null)
+	some name, word in quota
 	word != null
 }

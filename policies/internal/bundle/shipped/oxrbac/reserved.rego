@@ -2,7 +2,7 @@
 package oxrbac
 
 forbidden contains "names that begin with __weir_ are reserved" if {
-	input.object.type == "stream"
+	input.object.type in {"stream", "view"}
 	startswith(input.object.name, "__weir_")
 }
 

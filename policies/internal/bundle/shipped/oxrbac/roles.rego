@@ -11,11 +11,12 @@ active_roles := with_inherited(requested_roles & held_roles) if {
 	count(default_roles) > 0
 } else := held_roles
 
-assigned_roles contains role if some role in data.catalog.users[input.principal.name].roles
+assigned_roles := roles_assigned_to(input.principal.name) | {role | some role in input.principal.claimed_roles}
 
-assigned_roles contains role if some role in data.users[input.principal.name].roles
-
-assigned_roles contains role if some role in input.principal.claimed_roles
+roles_assigned_to(user) := in_catalog | in_bundle if {
+	in_catalog := {role | some role in data.catalog.users[user].roles}
+	in_bundle := {role | some role in data.users[user].roles}
+}
 
 default_roles contains role if some role in data.catalog.users[input.principal.name].default_roles
 

@@ -10,6 +10,7 @@ default allow := false
 allow if {
 	oxrbac.permitted
 	count(deny) == 0
+	oxrbac.token_suffices
 }
 
 deny contains why if some why in oxrbac.forbidden
@@ -22,4 +23,6 @@ reason := "" if {
 	not oxrbac.in_scope
 } else := "no grant to the user or an active role allows it" if {
 	not oxrbac.permitted
+} else := "the token's issuer may not pass this right on" if {
+	count(deny) == 0
 } else := concat("; ", {sprintf("%v", [why]) | some why in deny})
