@@ -20,8 +20,9 @@ type State struct {
 	Roles    map[string]*Role
 	Streams  map[string]*Stream
 	// Grants are indexed by their holder: a user or a role.
-	Grants map[record.Object][]Grant
-	Tokens map[record.ID]*Token
+	Grants       map[record.Object][]Grant
+	Tokens       map[record.ID]*Token
+	ViewPatterns map[string]*ViewPattern
 
 	byTopicID map[record.ID]*Stream
 }
@@ -29,12 +30,13 @@ type State struct {
 // Empty returns the catalog before its first entry.
 func Empty() *State {
 	return &State{
-		Users:     map[string]*User{},
-		Roles:     map[string]*Role{AdminRole: {Name: AdminRole}},
-		Streams:   map[string]*Stream{},
-		Grants:    map[record.Object][]Grant{},
-		Tokens:    map[record.ID]*Token{},
-		byTopicID: map[record.ID]*Stream{},
+		Users:        map[string]*User{},
+		Roles:        map[string]*Role{AdminRole: {Name: AdminRole}},
+		Streams:      map[string]*Stream{},
+		Grants:       map[record.Object][]Grant{},
+		Tokens:       map[record.ID]*Token{},
+		ViewPatterns: map[string]*ViewPattern{},
+		byTopicID:    map[record.ID]*Stream{},
 	}
 }
 

@@ -21,6 +21,9 @@ type Change struct {
 	Revoke     *Grant    `json:"revoke,omitempty"`
 	PutToken   *Token    `json:"put_token,omitempty"`
 	DropToken  record.ID `json:"drop_token,omitzero"`
+
+	PutViewPattern  *ViewPattern `json:"put_view_pattern,omitempty"`
+	DropViewPattern string       `json:"drop_view_pattern,omitempty"`
 }
 
 // Apply returns the next revision: s with all of the changes made.
@@ -48,13 +51,14 @@ func (s *State) Replay(revisions [][]Change) (*State, error) {
 
 func (s *State) clone() *State {
 	return &State{
-		Revision:  s.Revision,
-		Users:     maps.Clone(s.Users),
-		Roles:     maps.Clone(s.Roles),
-		Streams:   maps.Clone(s.Streams),
-		Grants:    maps.Clone(s.Grants),
-		Tokens:    maps.Clone(s.Tokens),
-		byTopicID: maps.Clone(s.byTopicID),
+		Revision:     s.Revision,
+		Users:        maps.Clone(s.Users),
+		Roles:        maps.Clone(s.Roles),
+		Streams:      maps.Clone(s.Streams),
+		Grants:       maps.Clone(s.Grants),
+		Tokens:       maps.Clone(s.Tokens),
+		ViewPatterns: maps.Clone(s.ViewPatterns),
+		byTopicID:    maps.Clone(s.byTopicID),
 	}
 }
 
@@ -87,6 +91,10 @@ func (s *State) apply(c Change) error {
 		s.Tokens[c.PutToken.ID] = c.PutToken
 	case c.DropToken != record.ID{}:
 		delete(s.Tokens, c.DropToken)
+	case c.PutViewPattern != nil:
+		s.ViewPatterns[c.PutViewPattern.Name] = c.PutViewPattern
+	case c.DropViewPattern != "":
+		delete(s.ViewPatterns, c.DropViewPattern)
 	default:
 		return errors.New("a change of a kind that this release does not know; upgrade Weir")
 	}
@@ -95,6 +103,7 @@ func (s *State) apply(c Change) error {
 
 func (s *State) dropUser(name string) {
 	delete(s.Users, name)
+	s.ViewPatterns = withoutPatternsOf(s.ViewPatterns, name)
 	s.forget(record.User.Named(name))
 	for _, u := range s.Users {
 		if slices.Contains(u.Relays, name) {

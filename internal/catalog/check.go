@@ -64,7 +64,7 @@ func (s *State) check(c Change) error {
 	set := []bool{
 		c.PutUser != nil, c.DropUser != "", c.PutRole != nil, c.DropRole != "",
 		c.PutStream != nil, c.DropStream != "", c.Grant != nil, c.Revoke != nil,
-		c.PutToken != nil, c.DropToken != record.ID{},
+		c.PutToken != nil, c.DropToken != record.ID{}, c.PutViewPattern != nil, c.DropViewPattern != "",
 	}
 	if first := slices.Index(set, true); first < 0 || slices.Contains(set[first+1:], true) {
 		return errors.New("a change must make exactly one edit")
@@ -88,7 +88,9 @@ func (s *State) check(c Change) error {
 		return s.checkGrant(*c.Grant)
 	case c.PutToken != nil:
 		return s.checkToken(c.PutToken)
-	case c.DropToken != record.ID{}:
+	case c.PutViewPattern != nil:
+		return s.checkViewPattern(c.PutViewPattern)
+	case c.DropToken != record.ID{} || c.DropViewPattern != "":
 		return nil // dropping one that is gone does no harm
 	case !s.Holds(*c.Revoke):
 		return fmt.Errorf("%q was never granted %q on %q", c.Revoke.To, c.Revoke.Right, c.Revoke.Object)

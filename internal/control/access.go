@@ -54,7 +54,7 @@ func (c *caller) may(right record.Right, o record.Object) bool {
 }
 
 func (c *caller) report(right record.Right, o record.Object, reason string) {
-	c.config.Events(record.Event{Kind: record.Denied, User: c.who.Name, Right: right, Object: o, Reason: reason, Peer: c.peer})
+	c.config.Events(record.Event{Kind: record.Denied, Right: right, Object: o, Reason: reason, Peer: c.peer}.By(c.who))
 }
 
 func (c *caller) deny(right record.Right, o record.Object, reason string) error {
