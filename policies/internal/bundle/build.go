@@ -41,10 +41,36 @@ func (f Folder) Build(revision string) (Folder, error) {
 			}
 		}
 	}
-	if built, err = built.with("data.json", parsed.data); err != nil {
+	data, err := f.dataAsWritten()
+	if err != nil {
+		return Folder{}, err
+	}
+	if built, err = built.with("data.json", data); err != nil {
 		return Folder{}, err
 	}
 	return built.with(manifestFile, manifest)
+}
+
+// dataAsWritten merges the data files, without what loading does to the grants in them.
+func (f Folder) dataAsWritten() (map[string]any, error) {
+	data := map[string]any{}
+	for _, source := range f.files {
+		if !decides(source.name) || path.Ext(source.name) == ".rego" {
+			continue
+		}
+		content, err := f.value(source)
+		if err != nil {
+			return nil, err
+		}
+		for folder := path.Dir(source.name); folder != "." && content != nil; folder = path.Dir(folder) {
+			content = map[string]any{path.Base(folder): content}
+		}
+		object, _ := content.(map[string]any)
+		if p := merge(data, object, nil); p != nil {
+			return nil, fmt.Errorf("%s: its data %s", f.locate(source.name), p.what)
+		}
+	}
+	return data, nil
 }
 
 func (f Folder) with(name string, content any) (Folder, error) {
