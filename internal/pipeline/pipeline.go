@@ -73,6 +73,8 @@ type Pipeline struct {
 	labels   labelsInUse
 	benches  sync.Pool
 
+	storedSessions sessionIndex
+
 	largeWrites, largeReads chan struct{}
 	growth                  *semaphore.Weighted
 }

@@ -38,6 +38,9 @@ func NewKey(id KeyID, stream record.ID, label record.Label, secret [KeySize]byte
 // ID returns the id that envelopes sealed under k carry.
 func (k *Key) ID() KeyID { return k.id }
 
+// Stream returns the only stream whose records k seals.
+func (k *Key) Stream() record.ID { return k.stream }
+
 // Label returns the label of every record that is sealed under k.
 func (k *Key) Label() record.Label { return k.label }
 

@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weirproxy/weir/internal/pipeline/proof"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/keymgmt/run"
+)
+
+// runs is a checker's state from one signed record to the next.
+type runs struct {
+	gathering run.Run
+	gathered  []record.Record // copies, as their source signed them
+	signer    string
+	admitted  uint32
+
+	alone   run.ProofVerifier
+	signers map[signerKey]*evidence
+	latest  map[signerKey]int // each session's last stretch, as an index into the page's
+
+	// proved, if it is set, hears of each record whose signature holds.
+	proved func(r *record.Record, e *evidence, admitted uint32, proofAlone func() []byte)
+}
+
+// Sources choose their sessions' ids, so an id means nothing without its source.
+type signerKey struct {
+	source  string
+	session record.ID
+	bound   bool
+}
+
+var errNoLeader = errors.New("the record that leads its run is not before it")
+
+func (c *checker) checkSigned(ctx context.Context, o *opened) error {
+	var signed run.Run
+	_, named := signed.ParseProof(o.note.Proof)
+	if named {
+		c.abandonRun()
+	}
+	switch {
+	case named && run.StandsAlone(o.note.Proof):
+		return c.checkAlone(ctx, o, signed.Session)
+	case named:
+		c.gathering, c.signer, c.admitted = signed, string(o.note.Source), o.note.Admitted
+	case len(c.gathered) == 0:
+		c.lacksNeighbours(o.Offset, string(o.note.Source), errNoLeader)
+		return nil
+	}
+	if c.gathered = append(c.gathered, asSigned(o)); len(c.gathered) < int(c.gathering.Count) {
+		return nil
+	}
+	return c.checkRun(ctx)
+}
+
+// asSigned copies a record, with the operation that its source gave it.
+func asSigned(o *opened) record.Record {
+	r := record.Record{Offset: o.Offset, Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: o.Headers}
+	r.Headers.Encoded = bytes.Clone(r.Headers.Encoded)
+	for name := range r.Headers.All() {
+		if string(name) == record.HeaderOp {
+			return r
+		}
+	}
+	r.Headers.Add(record.HeaderOp, o.note.Op.Name())
+	return r
+}
+
+func (c *checker) checkRun(ctx context.Context) error {
+	records, signed := c.gathered, &c.gathering
+	c.gathered = c.gathered[:0]
+	e, err := c.evidenceFor(ctx, c.signer, signed.Session)
+	if err != nil {
+		return err
+	}
+	if e != nil {
+		err = c.verifier.Verify(e.session, signed, c.stream.Name, records)
+	}
+	for i := range records {
+		c.conclude(&records[i], c.signer, signed, uint32(i), e, err)
+		if e != nil && err == nil && c.proved != nil {
+			c.proved(&records[i], e, c.admitted, func() []byte { return c.verifier.AppendProof(nil, signed, i, true) })
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkAlone(ctx context.Context, o *opened, session record.ID) error {
+	source, r := string(o.note.Source), asSigned(o)
+	e, err := c.evidenceFor(ctx, source, session)
+	if err != nil {
+		return err
+	}
+	var signed run.Run
+	index, _ := signed.ParseProof(o.note.Proof)
+	if e != nil {
+		_, _, err = c.alone.Verify(e.session, c.stream.Name, &r, o.note.Proof)
+	}
+	c.conclude(&r, source, &signed, uint32(index), e, err)
+	if e != nil && err == nil && c.proved != nil {
+		c.proved(&r, e, o.note.Admitted, func() []byte { return bytes.Clone(o.note.Proof) })
+	}
+	return nil
+}
+
+// conclude counts a signed record. Without evidence its number still counts, since the seal vouches for it.
+func (c *checker) conclude(r *record.Record, source string, signed *run.Run, index uint32, e *evidence, err error) {
+	switch {
+	case err != nil:
+		c.fail(proof.BadSignature, r.Offset, source, err)
+		return
+	case e == nil:
+		c.count(r.Offset, &c.page.Unproven)
+	default:
+		c.count(r.Offset, &c.page.Signed)
+	}
+	if !c.concerns(r.Offset) {
+		return
+	}
+	key, number := signerKey{source, signed.Session, signed.Bound}, signed.First+uint64(index)
+	if i, ok := c.latest[key]; ok && c.page.Stretches[i].First+c.page.Stretches[i].Count == number {
+		c.page.Stretches[i].Count++
+		return
+	}
+	if c.latest == nil {
+		c.latest = map[signerKey]int{}
+	}
+	c.latest[key] = len(c.page.Stretches)
+	c.page.Stretches = append(c.page.Stretches, proof.Stretch{Source: source, Session: signed.Session, Bound: signed.Bound, First: number, Count: 1, Offset: r.Offset})
+}
+
+// abandonRun gives up on a run whose other records did not follow.
+func (c *checker) abandonRun() {
+	for i := range c.gathered {
+		c.lacksNeighbours(c.gathered[i].Offset, c.signer, fmt.Errorf("its run has %d records, and only %d are stored together", c.gathering.Count, len(c.gathered)))
+	}
+	c.gathered = c.gathered[:0]
+}
+
+func (c *checker) lacksNeighbours(offset int64, source string, err error) {
+	if c.stream.Compacted { // it was stored before compaction was switched on
+		c.count(offset, &c.page.Unproven)
+	} else {
+		c.fail(proof.BadSignature, offset, source, err)
+	}
+}
+
+func (c *checker) evidenceFor(ctx context.Context, source string, session record.ID) (*evidence, error) {
+	key := signerKey{source: source, session: session}
+	if e, known := c.signers[key]; known {
+		return e, nil
+	}
+	e, err := c.findEvidence(ctx, source, session)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the header of session %s: %w", session, err)
+	}
+	if c.signers == nil {
+		c.signers = map[signerKey]*evidence{}
+	}
+	c.signers[key] = e
+	return e, nil
+}
