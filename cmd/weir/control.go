@@ -64,7 +64,15 @@ func (a *app) controlClient() (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return api.NewClient(profile.Control, config, profile.User, password.Reveal())
+	token, err := profile.Bearer()
+	if err != nil {
+		return nil, err
+	}
+	c, err := api.NewClient(profile.Control, config, profile.User, password.Reveal())
+	if err == nil {
+		c.UseToken(token.Reveal())
+	}
+	return c, err
 }
 
 func (a *app) warn(warnings []string) {

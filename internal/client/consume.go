@@ -53,12 +53,17 @@ func (s Selection) Check() error {
 // Consume passes committed records to deliver until the selection is exhausted
 // or ctx ends. A record counts as consumed once deliver has returned nil.
 func Consume(ctx context.Context, profile *Profile, s Selection, deliver func([]*kgo.Record) error) error {
-	c := &consumer{Selection: s, deliver: deliver, patience: outageTimeout}
 	endpoint, err := profile.Endpoint()
-	if err == nil {
-		err = c.run(ctx, endpoint)
-	}
 	if err != nil {
+		return fmt.Errorf("cannot read %q: %w", s.Topic, err)
+	}
+	return ConsumeAt(ctx, endpoint, s, deliver)
+}
+
+// ConsumeAt is Consume from any endpoint, even the brokers' own.
+func ConsumeAt(ctx context.Context, endpoint wire.Endpoint, s Selection, deliver func([]*kgo.Record) error) error {
+	c := &consumer{Selection: s, deliver: deliver, patience: outageTimeout}
+	if err := c.run(ctx, endpoint); err != nil {
 		return fmt.Errorf("cannot read %q: %w", s.Topic, err)
 	}
 	return nil

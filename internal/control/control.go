@@ -65,6 +65,8 @@ type Config struct {
 
 	// Sites names the other installations whose streams may be mirrored here.
 	Sites []string
+	// Stop restarts or shuts down this replica. It may be nil.
+	Stop func(record.Right)
 
 	Events record.Sink
 	Now    func() time.Time

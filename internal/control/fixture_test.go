@@ -106,7 +106,7 @@ func (s *site) join(name string) *replica {
 	}}))
 	policy := must(policies.Load(ctx, policies.Config{Dir: s.bundle, Catalog: j.State}))
 	r.Service = New(Config{
-		Journal: j, Lease: lease, Policy: policy, Cluster: s.cluster,
+		Journal: j, Lease: lease, Policy: policy, Cluster: s.cluster, Keys: keys,
 		Logins: must(login.New(login.Config{Catalog: j.State, Decoy: keys.Secret("decoy"), Roles: policy.Roles})),
 		Events: func(e record.Event) {
 			r.mu.Lock()

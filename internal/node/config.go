@@ -21,6 +21,7 @@ type Config struct {
 	Control    Control        `yaml:"control"`
 	Upstream   Upstream       `yaml:"upstream"`
 	Keys       Keys           `yaml:"keys"`
+	Sites      Sites          `yaml:"sites"`
 	Policy     Policy         `yaml:"policy"`
 	Schemas    Schemas        `yaml:"schemas"`
 	Audit      Audit          `yaml:"audit"`
@@ -158,6 +159,11 @@ func LoadConfig(path string) (*Config, error) {
 	for _, file := range c.paths() {
 		if *file != "" && !filepath.IsAbs(*file) {
 			*file = filepath.Join(folder, *file)
+		}
+	}
+	for name, file := range c.Sites {
+		if !filepath.IsAbs(file) {
+			c.Sites[name] = filepath.Join(folder, file)
 		}
 	}
 	return c, nil

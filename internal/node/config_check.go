@@ -56,6 +56,7 @@ func (c *Config) check() []error {
 	atLeast(&p, "gateway.drain", c.Gateway.Drain, 0)
 	c.Upstream.check(&p)
 	c.Keys.check(&p)
+	c.Sites.check(&p)
 	c.Policy.check(&p)
 	c.Schemas.check(&p)
 	c.Audit.check(&p)

@@ -46,7 +46,11 @@ const (
 // Topics lists the topics in which this installation keeps its state.
 func (c *Config) Topics() []string {
 	p := c.Upstream.TopicPrefix
-	return []string{p + keysTopic, p + catalogTopic, p + sessionsTopic, p + leasesTopic}
+	topics := []string{p + keysTopic, p + catalogTopic, p + sessionsTopic, p + leasesTopic, p + "bundles"}
+	for _, name := range c.Sites.names() {
+		topics = append(topics, p+siteTopic+name)
+	}
+	return topics
 }
 
 // A Node is a running replica.
@@ -69,6 +73,8 @@ type Node struct {
 	schemas   *schema.Resolver
 	bundles   *archive.Archive
 	audit     *audit.Chain
+	auditor   auditor
+	sites     []*site
 	pipeline  *pipeline.Pipeline
 	sourceCAs *x509.CertPool
 	journal   *journal.Journal
@@ -86,7 +92,7 @@ func Start(ctx context.Context, config *Config, log *zap.Logger) (*Node, error) 
 	n.run(n.events.flushEvery)
 	for _, step := range []func(context.Context) error{
 		n.loadSourceCAs, n.connect, n.openCatalog, n.openSchemas, n.loadPolicy, n.openAudit, n.openLogins,
-		n.serveKafka, n.tendKeys, n.serveControl,
+		n.followSites, n.serveKafka, n.tendKeys, n.serveControl,
 	} {
 		if err := step(ctx); err != nil {
 			n.Close()
@@ -157,8 +163,8 @@ func (n *Node) serveKafka(ctx context.Context) error {
 		return err
 	}
 	n.pipeline = pipeline.New(pipeline.Config{
-		Catalog: n.journal.State, Policy: n.policy, Keys: n.keys, Schemas: n.schemas, Sessions: sessions, Store: n.cluster, Events: n.emit, Now: time.Now,
-		Freshness: c.Sources.Freshness, ClockSkew: c.Sources.ClockSkew, MaxBatch: int(c.Limits.Batch),
+		Catalog: n.journal.State, Policy: n.policy, Keys: n.keys, Schemas: n.schemas, Sessions: sessions, Store: n.cluster, Sites: byName(n.sites),
+		Events: n.emit, Now: time.Now, Freshness: c.Sources.Freshness, ClockSkew: c.Sources.ClockSkew, MaxBatch: int(c.Limits.Batch),
 	})
 	n.gateway = proxy.New(proxy.Config{
 		Listen: n.listen(), Upstream: n.upstream, Logins: n.logins, Log: n.log, Events: n.emit,
@@ -240,7 +246,7 @@ func (n *Node) openService(ctx context.Context) error {
 	n.service = control.New(control.Config{
 		Journal: n.journal, Lease: n.lease, Policy: n.policy, Cluster: n.cluster, Logins: n.logins, Events: n.emit, Now: time.Now,
 		DefaultSeal: catalog.SealMode(n.config.Streams.DefaultSeal), Freshness: n.config.Sources.Freshness, Observed: &n.observed,
-		Keys: n.keys, Audit: n.audit, Bundles: n.bundles, Schemas: n.schemas, Pipeline: n.pipeline, SourceCAs: n.sourceCAs,
+		Keys: n.keys, Audit: n.audit, Bundles: n.bundles, Schemas: n.schemas, Pipeline: n.pipeline, SourceCAs: n.sourceCAs, Sites: n.config.Sites.names(),
 	})
 	if n.journal.State().Revision > 0 {
 		return nil

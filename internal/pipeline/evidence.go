@@ -15,6 +15,7 @@ import (
 type evidence struct {
 	session *run.Session
 	header  []byte
+	scheme  string
 }
 
 // sessionIndex says where in the sessions log each id is. It is built when first needed.
@@ -60,7 +61,7 @@ func (p *Pipeline) findEvidence(ctx context.Context, source string, id record.ID
 		}
 		for _, k := range user.Keys {
 			if key := (run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}); session.Names(key) && session.Verify(key) == nil {
-				return &evidence{session, header}, nil
+				return &evidence{session, header, k.Scheme}, nil
 			}
 		}
 	}

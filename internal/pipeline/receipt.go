@@ -45,7 +45,7 @@ func (p *Pipeline) receipt(ctx context.Context, stream *catalog.Stream, partitio
 			return
 		}
 		receipt = &proof.Receipt{
-			Topic: stream.Name, Session: e.header, Proof: proofAlone(),
+			Topic: stream.Name, Scheme: e.scheme, Session: e.header, Proof: proofAlone(),
 			Stored: proof.Stored{Stream: stream.ID, Partition: partition, Offset: offset, Admitted: time.Unix(int64(admitted), 0).UTC()},
 		}
 		_ = receipt.SetRecord(r) // it was read for its signature

@@ -3,9 +3,7 @@ package proof
 import (
 	"bytes"
 	"crypto/ed25519"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,6 +32,7 @@ type Receipt struct {
 	Key     []byte   `json:"key"`
 	Value   []byte   `json:"value"`
 	Headers []Header `json:"headers"`
+	Scheme  string   `json:"scheme"`  // of the session header's signature
 	Session []byte   `json:"session"` // the session header
 	Proof   []byte   `json:"proof"`   // one that stands alone
 	Stored  Stored   `json:"stored"`
@@ -55,10 +54,11 @@ type Stored struct {
 	Gateway []byte `json:"gateway"`
 }
 
-// GatewayID is the fingerprint of the key that signed the envelope.
+// GatewayID names the key that signed the envelope, as DSSE's verifiers do.
 func (s *Stored) GatewayID() string {
-	sum := sha256.Sum256(s.Gateway)
-	return hex.EncodeToString(sum[:])
+	key, _ := x509.ParsePKIXPublicKey(s.Gateway)
+	id, _ := dsse.SHA256KeyID(key) // empty for a key that verifies nothing either
+	return id
 }
 
 // SetRecord copies in what a signature covers of r.
@@ -105,28 +105,28 @@ func (c Receipt) Sign(gateway ed25519.PrivateKey) (envelope []byte, err error) {
 
 // envelope is DSSE's JSON form.
 type envelope struct {
-	PayloadType string      `json:"payloadType"`
-	Payload     []byte      `json:"payload"`
-	Signatures  []signature `json:"signatures"`
+	PayloadType string              `json:"payloadType"`
+	Payload     []byte              `json:"payload"`
+	Signatures  []envelopeSignature `json:"signatures"`
 }
 
-type signature struct {
+type envelopeSignature struct {
 	KeyID string `json:"keyid"`
 	Sig   []byte `json:"sig"`
 }
 
 func (c *Receipt) envelope(payload, sig []byte) ([]byte, error) {
-	return json.Marshal(envelope{receiptType, payload, []signature{{c.Stored.GatewayID(), sig}}})
+	return json.Marshal(envelope{receiptType, payload, []envelopeSignature{{c.Stored.GatewayID(), sig}}})
 }
 
 // Proved is a receipt that holds.
 type Proved struct {
 	Receipt
-	Source string
-	Signed time.Time // by the source's clock
-	// Number is the record's in its session.
-	SessionID record.ID
-	Number    uint64
+	Source string    `json:"source"`
+	Signed time.Time `json:"signed"` // by the source's clock
+	// Two receipts are for the same record if they agree on these, and on the partition.
+	SessionID record.ID `json:"session_id"`
+	Number    uint64    `json:"number"`
 }
 
 // Verify checks a receipt with only its source's public key. A change to any byte of it fails.
@@ -142,7 +142,8 @@ func Verify(receipt []byte, source run.PublicKey) (*Proved, error) {
 	if !session.Names(source) {
 		return nil, fmt.Errorf("it names another key than this one\nhint: use the public key with which %.64q signed at the time", session.Source)
 	}
-	if err := verifyByAnyScheme(session, source); err != nil {
+	source.Scheme = c.Scheme // an RSA key alone does not say how it pads
+	if err := session.Verify(source); err != nil {
 		return nil, err
 	}
 	rec, err := c.record()
@@ -157,10 +158,6 @@ func Verify(receipt []byte, source run.PublicKey) (*Proved, error) {
 		return nil, errors.New("it was signed for another partition than the one that it names")
 	}
 	return &Proved{*c, session.Source, time.UnixMilli(signed.Signed).UTC(), session.ID, signed.First + uint64(index)}, nil
-}
-
-func verifyByAnyScheme(session *run.Session, source run.PublicKey) error {
-	return session.Verify(source)
 }
 
 // unwrap checks that the envelope is whole, byte for byte. Its signer is named inside it,

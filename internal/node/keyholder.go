@@ -1,0 +1,132 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/client"
+	"github.com/weirproxy/weir/internal/pipeline"
+	"github.com/weirproxy/weir/internal/pipeline/proof"
+	"github.com/weirproxy/weir/internal/record"
+)
+
+// A Keyholder reads streams with a gateway's config, and no gateway.
+type Keyholder struct {
+	config *Config
+	state  *State
+	sites  []*site
+	reader *pipeline.Keyholder
+}
+
+// OpenKeyholder needs only the key provider and the brokers.
+func OpenKeyholder(ctx context.Context, c *Config) (*Keyholder, error) {
+	state, err := OpenState(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	k, unheard := &Keyholder{config: c, state: state}, func(record.Event) {}
+	sessions, err := state.Cluster.Log(ctx, c.Upstream.TopicPrefix+sessionsTopic, false)
+	if err == nil {
+		k.sites, err = openSites(ctx, c, state.Cluster, unheard)
+	}
+	if err != nil {
+		k.Close()
+		return nil, err
+	}
+	k.reader = pipeline.NewKeyholder(pipeline.Config{
+		Catalog: state.Journal.State, Keys: state.Keys, Sessions: sessions, Store: state.Cluster, Sites: byName(k.sites),
+		Events: unheard, Now: time.Now, Freshness: c.Sources.Freshness, MaxBatch: int(c.Limits.Batch),
+	})
+	return k, nil
+}
+
+// Close ends the connections to the brokers.
+func (k *Keyholder) Close() {
+	for _, s := range k.sites {
+		s.close()
+	}
+	k.state.Close()
+}
+
+func (k *Keyholder) stream(name string) (*catalog.Stream, error) {
+	if stream := k.state.Journal.State().Streams[name]; stream != nil {
+		return stream, nil
+	}
+	return nil, fmt.Errorf("there is no stream %q", name)
+}
+
+// Check checks one page of a stream's stored records.
+func (k *Keyholder) Check(ctx context.Context, name string, at proof.Cursor) (proof.Page, error) {
+	stream, err := k.stream(name)
+	if err != nil {
+		return proof.Page{}, err
+	}
+	return k.reader.Check(ctx, stream, at)
+}
+
+// Receipt returns the DSSE envelope that proves who sent a record.
+func (k *Keyholder) Receipt(ctx context.Context, name string, partition int32, offset int64) ([]byte, error) {
+	stream, err := k.stream(name)
+	if err != nil {
+		return nil, err
+	}
+	return k.reader.Receipt(ctx, stream, partition, offset)
+}
+
+// Opened counts what became of a topic's records.
+type Opened struct{ Records, Destroyed, Invalid int64 }
+
+// Open passes a topic's committed records to deliver, in the clear. It tells invalid of
+// each that was altered or planted, and goes on; after a fault it stops.
+func (k *Keyholder) Open(ctx context.Context, s client.Selection, deliver func([]*kgo.Record) error, invalid func(error)) (count Opened, err error) {
+	if stream, _ := k.stream(s.Topic); stream != nil && stream.View != nil {
+		return count, fmt.Errorf("%q is a view, which stores no records\nhint: name the stream that it is on", s.Topic)
+	}
+	upstream, err := k.config.Upstream.Endpoint()
+	if err != nil {
+		return count, err
+	}
+	err = client.ConsumeAt(ctx, upstream, s, func(stored []*kgo.Record) error {
+		k.reader.Fetched()
+		opened := make([]*kgo.Record, 0, len(stored))
+		for _, r := range stored {
+			switch ok, err := k.open(ctx, r); {
+			case err != nil && pipeline.CauseOf(err) == pipeline.Invalid:
+				count.Invalid++
+				invalid(fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err))
+			case err != nil:
+				_ = deliver(opened) // the fault is the error to tell of
+				return fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err)
+			case !ok:
+				count.Destroyed++
+			default:
+				count.Records++
+				opened = append(opened, r)
+			}
+		}
+		return deliver(opened)
+	})
+	return count, err
+}
+
+// open replaces r's contents, and reports false if its key was destroyed.
+func (k *Keyholder) open(ctx context.Context, r *kgo.Record) (bool, error) {
+	stored := record.Record{Offset: r.Offset, Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		stored.Headers.Add(h.Key, h.Value)
+	}
+	opened, err := k.reader.Open(ctx, r.Topic, r.Partition, &stored)
+	if opened == nil {
+		return false, err
+	}
+	r.Key, r.Value, r.Headers = bytes.Clone(opened.Key), bytes.Clone(opened.Value), nil
+	for name, value := range opened.Headers.All() {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(name), Value: bytes.Clone(value)})
+	}
+	return true, nil
+}
