@@ -100,7 +100,7 @@ func TestOnlyAWhollyAndValidlySignedBatchIsAdmitted(t *testing.T) {
 		"counts 2 records":             encode(good()[:1]),
 		"does not match its records":   encode(altered),
 		"records and topic":            encode(signAs("exchange", sourceKey(), "notes", 0, s.now)),
-		"session header does not":      encode(forged),
+		"session header, the signature does not match":      encode(forged),
 		"not enrolled":                 encode(signAs("exchange", thief, "quotes", 0, s.now)),
 		"only that source":             encode(signAs("basic", sourceKey(), "quotes", 0, s.now)),
 		"another partition":            encode(signAs("exchange", sourceKey(), "quotes", 1, s.now)),

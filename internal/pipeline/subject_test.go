@@ -93,7 +93,7 @@ func TestSealedRecordKeysAreHiddenAndStable(t *testing.T) {
 
 	stored := s.stored()
 	if s.keyPattern() != "aaaab" || !bytes.Equal(stored[0].Key, stored[4].Key) || bytes.Equal(stored[0].Key, stored[1].Key) || stored[3].Key != nil || stored[4].Value != nil {
-		t.Errorf("compaction would go wrong over %v", stored)
+		t.Errorf("under the keys %s, compaction would go wrong over %x and %x", s.keyPattern(), stored[0].Key, stored[4].Key)
 	}
 	if bytes.Contains(bytes.Join(s.batches, nil), []byte("customer")) {
 		t.Error("the broker sees a key")
