@@ -128,17 +128,17 @@ linters:
             *audit, *pipeline, *plan, *engine, *adapters, *proxy, &control github.com/weirproxy/weir/internal/control]
         client:
           list-mode: lax
-          files: ["!$test", "${config-path}/internal/client/**"]
+          files: ["!$test", "${config-path}/internal/client/**", "${config-path}/internal/statefile/**"]
           deny: *layers
           allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *policies, *journal,
             *audit, *pipeline, *plan, *engine, *adapters, *proxy, *control,
-            &client github.com/weirproxy/weir/internal/client]
+            &client github.com/weirproxy/weir/internal/client, &statefile github.com/weirproxy/weir/internal/statefile]
         node:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/node/**"]
           deny: *layers
           allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *policies, *journal,
-            *audit, *pipeline, *plan, *engine, *adapters, *proxy, *control, *client,
+            *audit, *pipeline, *plan, *engine, *adapters, *proxy, *control, *client, *statefile,
             &node github.com/weirproxy/weir/internal/node]
         examples:
           list-mode: lax

@@ -37,6 +37,23 @@ need() {
 need_test_programs() {
 	need kcat:kcat javac:default-jdk-headless mvn:maven openssl:openssl
 	scripts/kafka fetch
+	need_vault
+}
+
+# Debian has no Vault, so it comes from conda-forge.
+need_vault() {
+	local home=${XDG_CACHE_HOME:-$HOME/.cache}/weir/vault
+	command -v vault >/dev/null && return
+	if [[ ! -x $home/bin/vault ]]; then
+		if ! command -v micromamba >/dev/null; then
+			echo "ci: install HashiCorp Vault, or micromamba to fetch it" >&2
+			return 1
+		fi
+		micromamba create --yes --quiet --prefix "$home" --channel conda-forge vault
+	fi
+	mkdir -p "$scratch/bin"
+	ln -sf "$home/bin/vault" "$scratch/bin/"
+	PATH=$scratch/bin:$PATH
 }
 
 need_example_programs() {

@@ -106,7 +106,7 @@ offset.storage.partitions=1
 status.storage.replication.factor=1
 config.storage.replication.factor=1
 `, strings.Join(east.Brokers.Seeds, ","), strings.Join(west.Brokers.Seeds, ","), original), 0o600))
-	mirrorMaker := weirtest.KafkaTool(t, "mirror-maker", config)
+	mirrorMaker := weirtest.MirrorMaker(t, config)
 	east.Must(mirrorMaker.Start())
 	t.Cleanup(func() { _ = mirrorMaker.Wait() }) // the end of the test kills it
 

@@ -68,7 +68,7 @@ func TestVerifyPassesWhatSourcesSentAndFindsWhatTheBrokerAdds(t *testing.T) {
 	}
 	r.Produce(producer, topic, "alone")
 
-	out, _ := weir(t, r.Admin, 0, "verify", topic) // who may audit, and not read
+	out, _ := weir(t, r.User("auditor", "audit cluster", "discover stream:"+topic), 0, "verify", topic)
 	says(t, out, "21 with a good seal and a good source signature", "exchange", "ok")
 	weir(t, r.User("outsider"), 1, "verify", topic)
 
@@ -100,7 +100,7 @@ func TestReceiptVerifiesOfflineWithOnlyTheSourcesKey(t *testing.T) {
 
 	receipt, key := filepath.Join(t.TempDir(), "receipt.json"), filepath.Join(t.TempDir(), "exchange.pub")
 	r.Must(os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: exchange.Key.Public().DER}), 0o600))
-	weir(t, r.Admin, 1, "verify", topic, "--receipt", receipt, "--offset", "1")
+	weir(t, r.User("auditor", "audit cluster", "discover stream:"+topic), 1, "verify", topic, "--receipt", receipt, "--offset", "1")
 	weir(t, reader, 2, "verify", topic, "--receipt", receipt)
 	weir(t, reader, 0, "verify", topic, "--receipt", receipt, "--offset", "1")
 	r.Stop()

@@ -246,7 +246,8 @@ func (n *Node) openService(ctx context.Context) error {
 	n.service = control.New(control.Config{
 		Journal: n.journal, Lease: n.lease, Policy: n.policy, Cluster: n.cluster, Logins: n.logins, Events: n.emit, Now: time.Now,
 		DefaultSeal: catalog.SealMode(n.config.Streams.DefaultSeal), Freshness: n.config.Sources.Freshness, Observed: &n.observed,
-		Keys: n.keys, Audit: n.audit, Bundles: n.bundles, Schemas: n.schemas, Pipeline: n.pipeline, SourceCAs: n.sourceCAs, Sites: n.config.Sites.names(),
+		Keys: n.keys, Audit: n.audit, Bundles: n.bundles, Schemas: n.schemas, Pipeline: n.pipeline, SourceCAs: n.sourceCAs,
+		Sites: n.config.Sites.names(), Stop: n.stopFor,
 	})
 	if n.journal.State().Revision > 0 {
 		return nil

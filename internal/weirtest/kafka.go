@@ -111,6 +111,14 @@ func KafkaTool(t testing.TB, name string, args ...string) *exec.Cmd {
 	return exec.CommandContext(t.Context(), kafkaScript(), append([]string{"tool", "--offline", name}, args...)...)
 }
 
+// MirrorMaker returns the command, not yet started, that runs MirrorMaker 2 from a file of properties.
+func MirrorMaker(t testing.TB, properties string) *exec.Cmd {
+	t.Helper()
+	const version = "3.9.2"
+	classpath(t, version)
+	return exec.CommandContext(t.Context(), kafkaScript(), "tool", "--offline", "--version", version, "mirror-maker", properties)
+}
+
 // KafkaClasspath returns a Java class path with Kafka's clients, Streams and Connect.
 func KafkaClasspath(t testing.TB) string {
 	t.Helper()
