@@ -1,10 +1,12 @@
 package policies
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/policies/internal/query"
 	"github.com/weirproxy/weir/policies/internal/view"
@@ -14,7 +16,7 @@ import (
 // shared between goroutines. A nil View sees everything.
 type View view.View
 
-// Scratch is the working memory of one caller of Apply. Its zero value is ready.
+// Scratch is the working memory of one caller of Show or Take. Its zero value is ready.
 type Scratch view.Scratch
 
 // View returns what p sees of a stream, given that Allow lets it read there. It
@@ -24,32 +26,31 @@ type Scratch view.Scratch
 // rules change or, if the rules read the clock, until the next second.
 func (e *Engine) View(p *record.Principal, stream string) (*View, error) {
 	r := e.revision()
-	v, err := recall(e, r, r.views, p, record.Read, record.Stream.Named(stream), askView)
+	v, err := recall(e, r, r.views, p, record.Read, record.Stream.Named(stream), func(e *Engine, run *query.Run, input ast.Object) (*View, error) {
+		v, err := view.New(run, input, e.setting(run.Catalog, stream))
+		return (*View)(v), err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot work out the rows and masks of %q: %w", stream, err)
 	}
 	return v, nil
 }
 
-func askView(e *Engine, run *query.Run, input ast.Object) (*View, error) {
-	v, err := view.New(run, input, e.cfg.Now)
-	return (*View)(v), err
+// setting takes a stream that the catalog lacks for JSON under keys that are text.
+func (e *Engine) setting(state *catalog.State, stream string) view.Setting {
+	return view.Setting{Stream: cmp.Or(state.Streams[stream], &catalog.Stream{}), Schemas: e.cfg.Schemas, Secret: e.cfg.Secret, Labels: e, Now: e.cfg.Now}
 }
 
 // Filters reports whether v may hide whole records. It is false if v only masks.
 func (v *View) Filters() bool { return v != nil && (*view.View)(v).Filters() }
 
-// Apply decides whether the reader sees r, which source wrote, and returns its
-// masked value. That is valid until s or r's memory is used again.
-//
-// After an error the record could not be decoded or decided, and must be withheld.
-// The error quotes nothing from it. Where the rules compile, Apply neither
-// allocates nor calls OPA.
+// Apply is Show for a caller that wants only the value.
 func (v *View) Apply(s *Scratch, r *record.Record, op record.Op, source []byte) (value []byte, visible bool, err error) {
-	if v == nil {
-		return r.Value, true, nil
+	row := record.Row{Record: *r, Op: op, Source: source}
+	if visible, err = v.Show(s, &row); !visible {
+		return nil, false, err
 	}
-	return (*view.View)(v).Apply((*view.Scratch)(s), r, op, source)
+	return row.Value, true, nil
 }
 
 // Show decides whether the reader sees row, and edits it into what they see: its key,
@@ -58,10 +59,10 @@ func (v *View) Apply(s *Scratch, r *record.Record, op record.Op, source []byte) 
 //
 // After an error the row must not be shown. If the error is payload.ErrUnavailable
 // the read may be tried again; any other means that the record is to be withheld.
+// The error quotes nothing from it. Where the rules compile, Show does not call OPA.
 func (v *View) Show(s *Scratch, row *record.Row) (visible bool, err error) {
-	value, visible, err := v.Apply(s, &row.Record, row.Op, row.Source)
-	if visible {
-		row.Value = value
+	if v == nil {
+		return true, nil
 	}
-	return visible, err
+	return (*view.View)(v).Show((*view.Scratch)(s), row)
 }

@@ -32,6 +32,10 @@ const (
 	Limits
 	Rows
 	Masks
+	KeysRevealed
+	KeysConcealed
+	RowsWritten
+	RowLabels
 )
 
 var entries = [...]struct{ whole, partial string }{
@@ -40,7 +44,19 @@ var entries = [...]struct{ whole, partial string }{
 	Limits:   {whole: "answer = data.weir.limits"},
 	Rows:     {whole: "answer = data.weir.rows", partial: "data.weir.rows"},
 	Masks:    {whole: "answer = data.weir.masks", partial: "data.weir.masks[_]"},
+
+	KeysRevealed:  {whole: "answer = data.weir.keys_revealed", partial: "data.weir.keys_revealed"},
+	KeysConcealed: {whole: "answer = data.weir.keys_concealed", partial: "data.weir.keys_concealed"},
+	RowsWritten:   {whole: "answer = data.weir.rows_written", partial: "data.weir.rows_written"},
+	RowLabels:     {whole: "answer = data.weir.row_labels", partial: "data.weir.row_labels[_]"},
 }
+
+// IsSet reports whether e's answer is a set, where other entries about a record are true or false.
+func (e Entry) IsSet() bool { return e == Masks || e == RowLabels }
+
+// ForgivesText reports whether a text match on a field that is not text is undefined
+// in e. Elsewhere it is an error, since undefined would lift a mask or a label.
+func (e Entry) ForgivesText() bool { return e == Rows }
 
 // Rules are a bundle that is ready for questions.
 type Rules struct {
@@ -66,6 +82,12 @@ func Prepare(b *bundle.Bundle) (*Rules, error) {
 	return rules, errors.Join(problems...)
 }
 
+// Modules returns the compiled rules, shipped and staff's, by file. Callers must not change them.
+func (r *Rules) Modules() map[string]*ast.Module { return r.bundle.Compiler.Modules }
+
+// Data returns the bundle's data. Callers must not change it.
+func (r *Rules) Data() ast.Object { return r.bundle.Data }
+
 // A Run asks questions at one moment, of one revision of the catalog.
 type Run struct {
 	Rules   *Rules
@@ -85,7 +107,7 @@ func (r *Run) Eval(entry Entry, input ast.Object) (ast.Value, error) {
 // even if it fails. The answer is the same for any record that has those parts.
 func (r *Run) Trace(entry Entry, input ast.Object) (ast.Value, []ast.Ref, error) {
 	var t tracer
-	answer, err := r.answer(t.attach(r.query(r.Rules.whole[entry], input)), input, entry == Rows && hasRecord(input))
+	answer, err := r.answer(t.attach(r.query(r.Rules.whole[entry], input)), input, entry.ForgivesText() && hasRecord(input))
 	return answer, t.reads, err
 }
 
@@ -94,10 +116,12 @@ func (r *Run) Trace(entry Entry, input ast.Object) (ast.Value, []ast.Ref, error)
 type Residual struct {
 	Queries []ast.Body
 	Support []*ast.Module
+	// Doubt, if it is set, does something that partial evaluation has been wrong
+	// about. Nothing else is set then.
+	Doubt *ast.Expr
 }
 
-// Partial evaluates Rows or Masks as far as it can without a record. It returns
-// nil if the rules do something that partial evaluation has been wrong about.
+// Partial evaluates an entry about a record as far as it can without one.
 //
 // Inlining is shallow. Deep inlining moves references into and out of negations,
 // after which a missing field can mean either of two things.
@@ -113,8 +137,11 @@ func (r *Run) Partial(entry Entry, input ast.Object) (*Residual, error) {
 		left.Queries, left.Support, err = q.PartialRun(ctx)
 		return err
 	})
-	if err != nil || t.indirect {
+	switch {
+	case err != nil:
 		return nil, err
+	case t.indirect != nil:
+		return &Residual{Doubt: t.indirect}, nil
 	}
 	return &left, nil
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -11,8 +12,9 @@ import (
 type tracer struct {
 	// reads lead from input.record to what was looked at, as far as they are constant.
 	reads []ast.Ref
-	// indirect says that input was replaced, copied or searched.
-	indirect bool
+	// indirect is the first expression that replaced, copied or searched input.
+	indirect *ast.Expr
+	current  *ast.Expr
 }
 
 // attach turns off the rule index, which would look at input unseen.
@@ -26,7 +28,9 @@ func (*tracer) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
 
 func (t *tracer) TraceEvent(event topdown.Event) {
 	if e, ok := event.Node.(*ast.Expr); ok && event.Op == topdown.EvalOp {
-		t.indirect = t.indirect || len(e.With) > 0
+		if t.current = e; len(e.With) > 0 {
+			t.indirect = cmp.Or(t.indirect, e)
+		}
 		ast.WalkRefs(e, t.note)
 	}
 }
@@ -38,7 +42,7 @@ func (t *tracer) note(ref ast.Ref) (stop bool) {
 	var read ast.Ref
 	switch known := ref.GroundPrefix(); {
 	case len(known) == 1:
-		t.indirect = true
+		t.indirect = cmp.Or(t.indirect, t.current)
 	case known.HasPrefix(inputRecord):
 		read = known[len(inputRecord):]
 	default:

@@ -3,6 +3,7 @@ package view
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -11,70 +12,190 @@ import (
 )
 
 var errBadMask = errors.New(`a rule gives a mask that is not valid
-hint: write {"field": "card.number", "kind": "keep_last", "n": 4}; the other kinds are "remove", "null" and "redact", which take no "n"`)
+hint: write {"field": "card.number", "kind": "keep_last", "n": 4} or {"only": ["id", "region"]}, and add "in": "key" or "in": "headers" for those; ` +
+	`the other kinds are "remove", "null", "redact" and "hash", which take no "n"`)
 
 var maskKinds = map[ast.String]payload.MaskKind{
 	"remove":    payload.Remove,
 	"null":      payload.Null,
 	"redact":    payload.Redact,
+	"hash":      payload.Hash,
 	"keep_last": payload.KeepLast,
 }
 
-func parseMasks(answer ast.Value) (masks []payload.Mask, err error) {
-	set, ok := answer.(ast.Set)
-	if !ok {
-		return nil, errBadMask
-	}
-	for _, term := range set.Slice() {
-		mask, ok := parseMask(term.Value)
-		if !ok {
-			return nil, fmt.Errorf("%v: %w", term, errBadMask)
-		}
-		masks = append(masks, mask)
-	}
-	return masks, nil
+// masks are what the members of the masks rule ask for.
+type masks struct{ key, value, headers edits }
+
+// edits are the masks and the allow list of a key, a value or the headers.
+type edits struct {
+	masks []payload.Mask
+	only  [][]string // nil allows every field
 }
 
-func parseMask(value ast.Value) (m payload.Mask, ok bool) {
-	object, ok := value.(ast.Object)
-	if !ok {
-		return m, false
-	}
-	get := func(key string) ast.Value {
-		if term := object.Get(ast.InternedTerm(key)); term != nil {
-			return term.Value
+func (e edits) none() bool { return len(e.masks) == 0 && e.only == nil }
+
+// and returns edits that hide all that either hides.
+func (e edits) and(other edits) edits {
+	both := edits{masks: slices.Concat(e.masks, other.masks), only: e.only}
+	switch {
+	case e.only == nil:
+		both.only = other.only
+	case other.only != nil:
+		both.only = [][]string{}
+		for _, a := range e.only {
+			for _, b := range other.only {
+				if path, ok := narrower(a, b); ok {
+					both.only = append(both.only, path)
+				}
+			}
 		}
+	}
+	return both
+}
+
+// narrower returns what two paths of allow lists both allow.
+func narrower(a, b []string) (path []string, overlap bool) {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	path = slices.Clone(a)
+	for i, name := range b {
+		switch {
+		case path[i] == anyMember:
+			path[i] = name
+		case name != path[i] && name != anyMember:
+			return nil, false
+		}
+	}
+	return path, true
+}
+
+func (e edits) beneath(name string) (moved edits) {
+	for _, m := range e.masks {
+		m.Path = slices.Concat([]string{name}, m.Path)
+		moved.masks = append(moved.masks, m)
+	}
+	if e.only != nil {
+		moved.only = append([][]string{}, beneath([]string{name}, e.only)...)
+	}
+	return moved
+}
+
+func parseMasks(members []*ast.Term) (all masks, err error) {
+	for _, member := range members {
+		if !all.add(member) {
+			return masks{}, fmt.Errorf("%v: %w", member, errBadMask)
+		}
+	}
+	return all, nil
+}
+
+func (all *masks) add(member *ast.Term) (ok bool) {
+	object, ok := member.Value.(ast.Object)
+	if !ok {
+		return false
+	}
+	w := written{Object: object}
+	var e edits
+	target, pathOf := &all.value, fieldPath
+	switch in := w.take("in"); {
+	case in == nil, in.Compare(ast.String("value")) == 0:
+	case in.Compare(ast.String("key")) == 0:
+		target = &all.key
+	case in.Compare(ast.String("headers")) == 0:
+		target, pathOf = &all.headers, headerName
+	default:
+		return false
+	}
+	if list := w.take("only"); list != nil {
+		e.only, ok = parseOnly(list, pathOf)
+	} else {
+		e.masks = make([]payload.Mask, 1)
+		e.masks[0], ok = w.mask(pathOf, target == &all.key)
+	}
+	*target = target.and(e)
+	return ok && w.taken == object.Len()
+}
+
+// written is one mask as a rule wrote it. Counting what is taken finds a misspelt key.
+type written struct {
+	ast.Object
+	taken int
+}
+
+func (w *written) take(key string) ast.Value {
+	term := w.Get(ast.InternedTerm(key))
+	if term == nil {
 		return nil
 	}
-	kind, _ := get("kind").(ast.String)
+	w.taken++
+	return term.Value
+}
+
+// A pathReader returns no path for a field that is not valid.
+type pathReader func(field ast.Value) (path []string, each bool)
+
+func (w *written) mask(pathOf pathReader, mayBeWhole bool) (m payload.Mask, ok bool) {
+	kind, _ := w.take("kind").(ast.String)
 	if m.Kind, ok = maskKinds[kind]; !ok {
 		return m, false
 	}
-	keys := 2
 	if m.Kind == payload.KeepLast {
-		n, _ := get("n").(ast.Number)
+		n, _ := w.take("n").(ast.Number)
 		if m.Keep, ok = n.Int(); !ok || m.Keep < 0 {
 			return m, false
 		}
-		keys++
 	}
-	switch field := get("field").(type) {
-	case ast.String:
-		m.Path, m.Each = parseField(string(field))
-	case *ast.Array:
-		m.Path = literalNames(field)
-	}
-	return m, len(m.Path) > 0 && object.Len() == keys
+	field := w.take("field")
+	m.Path, m.Each = pathOf(field)
+	return m, len(m.Path) > 0 || field == nil && mayBeWhole
 }
 
-// parseField reads "items[*].tags[*]". It refuses what looks like any other
+func parseOnly(list ast.Value, pathOf pathReader) (only [][]string, ok bool) {
+	only, ok = [][]string{}, true
+	add := func(field *ast.Term) {
+		path, _ := pathOf(field.Value)
+		only, ok = append(only, path), ok && len(path) > 0
+	}
+	switch list := list.(type) {
+	case *ast.Array:
+		list.Foreach(add)
+	case ast.Set:
+		list.Foreach(add)
+	default:
+		return nil, false
+	}
+	return only, ok
+}
+
+func headerName(field ast.Value) (path []string, each bool) {
+	if name, ok := field.(ast.String); ok && !strings.Contains(string(name), "*") {
+		path = []string{string(name)}
+	}
+	return path, false
+}
+
+func fieldPath(field ast.Value) (path []string, each bool) {
+	switch field := field.(type) {
+	case ast.String:
+		return dottedPath(string(field))
+	case *ast.Array:
+		return literalNames(field), false
+	}
+	return nil, false
+}
+
+// anyMember, as a name in a path, stands for every member of an object.
+const anyMember = "*"
+
+// dottedPath reads "items[*].tags[*]". It refuses what looks like any other
 // syntax for paths, which as a name would match nothing and so mask nothing.
-func parseField(field string) (path []string, each bool) {
+func dottedPath(field string) (path []string, each bool) {
 	if strings.HasPrefix(field, "$.") || strings.HasPrefix(field, "/") {
 		return nil, false
 	}
 	for name := range strings.SplitSeq(field, ".") {
-		if name, each = strings.CutSuffix(name, "[*]"); name == "" || strings.ContainsAny(name, "[]*") {
+		if name, each = strings.CutSuffix(name, "[*]"); name == "" || name != anyMember && strings.ContainsAny(name, "[]*") {
 			return nil, false
 		}
 		path = append(path, name)

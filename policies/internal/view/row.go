@@ -2,80 +2,150 @@ package view
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
-	"slices"
-
-	"github.com/open-policy-agent/opa/v1/ast"
+	"fmt"
 
 	"github.com/weirproxy/weir/internal/expr"
-	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
-	"github.com/weirproxy/weir/policies/internal/query"
-	"github.com/weirproxy/weir/policies/internal/residual"
 )
 
-// A row is input.record. This file gives it twice, and the two must agree: field
-// by field to a compiled filter, and whole to OPA.
+// A row is input.record. This file gives it field by field to a program, and
+// input.go whole to OPA. The two must agree.
 type row struct {
-	*record.Record
-	op     record.Op
-	source []byte
+	*reader
+	*Scratch
+	rec   *record.Row
+	image image
 }
 
-var errRepeatedHeader = errors.New("a header that policy looks at is repeated with another value")
+// An image says where input.record.value is.
+type image uint8
+
+const (
+	noImage image = iota
+	wholeValue
+	before
+	after
+	keyColumns // of a deleted row of which Debezium says nothing else
+	truncation // of the whole table, so there is no row
+)
+
+func (r row) as(other image) row {
+	r.image = other
+	return r
+}
+
+var (
+	errNoOp           = errors.New("the record has no operation")
+	errRepeatedHeader = errors.New("a header that policy looks at is repeated with another value")
+)
+
+// A part is a member of input.record.
+type part uint8
+
+const (
+	noPart part = iota
+	allParts
+	keyPart
+	valuePart
+	headersPart
+	opPart
+	sourcePart
+	labelPart
+)
+
+var parts = map[string]part{"key": keyPart, "value": valuePart, "headers": headersPart, "op": opPart, "source": sourcePart, "label": labelPart}
 
 // A field is a path into a row.
 type field struct {
-	part    string // the first step
-	rest    expr.Path
-	isWhole bool // there is no first step
-	index   int  // among the plan's fields, if part is "value"
+	part  part
+	rest  expr.Path
+	index int // among the reader's paths into the key or the value
 }
 
 func newField(path expr.Path) field {
 	if len(path) == 0 {
-		return field{isWhole: true}
+		return field{part: allParts}
 	}
-	return field{part: path[0].Name, rest: path[1:]}
+	return field{part: parts[path[0].Name], rest: path[1:]}
 }
 
-// locate also returns the paths that lead into the value.
-func locate(paths []expr.Path) (fields []field, inValue []expr.Path) {
-	for _, path := range paths {
-		f := newField(path)
-		if f.part == "value" {
-			f.index = len(inValue)
-			inValue = append(inValue, f.rest)
-		}
-		fields = append(fields, f)
-	}
-	return fields, inValue
-}
-
-func (f *field) read(r row, scanned *payload.Scanner) (expr.Value, error) {
+func (r row) read(f *field) (expr.Value, error) {
 	switch {
-	case f.part == "value" && r.Value != nil:
-		return scanned.Field(f.index), nil
-	case f.part == "headers" && len(f.rest) == 1 && !f.rest[0].IsIndex:
-		return r.header(f.rest[0].Name)
+	case f.part == valuePart:
+		return r.valueField(f.index)
+	case f.part == keyPart && r.hasKeyFields():
+		return r.keyField(f.index)
+	case f.part == labelPart:
+		return r.labelField(f.rest), nil
+	case f.part == headersPart && len(f.rest) == 1 && !f.rest[0].IsIndex:
+		return r.headerField(f.rest[0].Name)
 	case len(f.rest) > 0:
-	case f.isWhole, f.part == "headers":
+	case f.part == allParts, f.part == headersPart:
 		return expr.Value{Kind: expr.Object}, nil
-	case f.part == "key":
-		return textOrNull(r.Key), nil
-	case f.part == "op":
-		return textOrNull(r.op.Name()), nil
-	case f.part == "source" && len(r.source) > 0:
-		return textOrNull(r.source), nil
+	case f.part == keyPart:
+		return textOrNull(r.rec.Key), nil
+	case f.part == opPart:
+		return textOrNull(r.rec.Op.Name()), nil
+	case f.part == sourcePart && len(r.rec.Source) > 0:
+		return textOrNull(r.rec.Source), nil
 	}
 	return expr.Value{}, nil
 }
 
-// header never finds one of Weir's own names: on a record, those may be a client's word.
-func (r row) header(name string) (found expr.Value, err error) {
-	for other, text := range r.Headers.All() {
+func (r row) hasKeyFields() bool { return r.keyCodec != nil && r.rec.Key != nil }
+
+func (r row) valueField(index int) (expr.Value, error) {
+	switch r.image {
+	case wholeValue:
+		if err := r.scanValue(); err != nil {
+			return expr.Value{}, err
+		}
+		return r.value.Field(index), nil
+	case before, after:
+		return r.value.Field(r.imageStart(r.image) + index), nil
+	case keyColumns:
+		return r.keyField(len(r.keyPaths) + index)
+	}
+	return expr.Value{}, nil
+}
+
+func (r row) keyField(index int) (expr.Value, error) {
+	if err := r.scanKey(); err != nil {
+		return expr.Value{}, err
+	}
+	return r.key.Field(r.keyStart() + index), nil
+}
+
+func (r row) scanValue() (err error) {
+	if !r.scanned.value {
+		err = r.valuePlan.Scan(&r.value, r.rec.Value)
+		r.scanned.value = err == nil
+	}
+	return err
+}
+
+func (r row) scanKey() error {
+	if r.scanned.key {
+		return nil
+	}
+	if err := r.keyPlan.Scan(&r.key, r.rec.Key); err != nil {
+		return inKey(err)
+	}
+	r.scanned.key, r.wrapped.key = true, r.keyIsWrapped()
+	return nil
+}
+
+func inKey(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("in the key: %w", err)
+}
+
+// headerField never finds one of Weir's own names: on a record, those may be a client's word.
+func (r row) headerField(name string) (found expr.Value, err error) {
+	for other, text := range r.rec.Headers.All() {
 		if string(other) != name || record.Reserved(other) {
 			continue
 		}
@@ -88,85 +158,39 @@ func (r row) header(name string) (found expr.Value, err error) {
 	return found, nil
 }
 
+func (r row) labelField(path expr.Path) expr.Value {
+	level, categories := r.splitLabel()
+	switch {
+	case len(path) == 0:
+		return expr.Value{Kind: expr.Object}
+	case len(path) == 1 && path[0].Name == "level":
+		return expr.Value{Kind: expr.String, Text: level}
+	case path[0].Name != "categories":
+	case len(path) == 1:
+		return expr.Value{Kind: expr.Array}
+	case len(path) == 2 && path[1].IsIndex:
+		for i := 0; len(categories) > 0; i++ {
+			var category []byte
+			if category, categories, _ = bytes.Cut(categories, []byte(",")); i == path[1].Index {
+				return textOrNull(category)
+			}
+		}
+	}
+	return expr.Value{}
+}
+
+// splitLabel names even the lowest level.
+func (r row) splitLabel() (level, categories []byte) {
+	r.label = append(r.label[:0], r.rec.Label...)
+	if level, categories, _ = bytes.Cut(r.label, []byte(":")); len(level) == 0 {
+		level = r.lowestLevel
+	}
+	return level, categories
+}
+
 func textOrNull(text []byte) expr.Value {
 	if text == nil {
 		return expr.Value{Kind: expr.Null}
 	}
 	return expr.Value{Kind: expr.String, Text: text}
-}
-
-// ask has OPA answer for one record. The answer counts only if every part that
-// the rules looked at has one clear meaning, so a value that they never looked at
-// need not be JSON.
-func (v *View) ask(entry query.Entry, r row) (ast.Value, error) {
-	rec, repeated := r.withoutValue()
-	value, unclear := decode(r.Value)
-	if unclear == nil {
-		rec.Insert(ast.InternedTerm("value"), ast.NewTerm(value))
-	}
-	run := query.Run{Rules: v.rules, Catalog: v.catalog, Now: v.now()}
-	answer, reads, err := run.Trace(entry, query.WithRecord(v.input, rec))
-
-	var inValue []expr.Path
-	for _, read := range reads {
-		f := newField(residual.Steps(read))
-		if f.isWhole || f.part == "value" {
-			inValue = append(inValue, f.rest)
-		}
-		looksAt := func(name string) bool { return len(f.rest) == 0 || f.rest[0].Name == name }
-		if (f.isWhole || f.part == "headers") && slices.ContainsFunc(repeated, looksAt) {
-			return nil, errRepeatedHeader
-		}
-	}
-	if len(inValue) > 0 && r.Value != nil {
-		if err := cmp.Or(unclear, payload.Check(r.Value, inValue)); err != nil {
-			return nil, err
-		}
-	}
-	return answer, err
-}
-
-// withoutValue also names the headers that are repeated with another value.
-func (r row) withoutValue() (rec ast.Object, repeated []string) {
-	headers := ast.NewObject()
-	for name, text := range r.Headers.All() {
-		key, value := ast.StringTerm(string(name)), termOrNull(text)
-		switch earlier := headers.Get(key); {
-		case record.Reserved(name):
-		case earlier == nil:
-			headers.Insert(key, value)
-		case !earlier.Equal(value):
-			repeated = append(repeated, string(name))
-		}
-	}
-	rec = ast.NewObject(
-		ast.Item(ast.InternedTerm("key"), termOrNull(r.Key)),
-		ast.Item(ast.InternedTerm("headers"), ast.NewTerm(headers)),
-		ast.Item(ast.InternedTerm("op"), termOrNull(r.op.Name())),
-	)
-	if len(r.source) > 0 {
-		rec.Insert(ast.InternedTerm("source"), termOrNull(r.source))
-	}
-	return rec, repeated
-}
-
-// decode checks first, so that OPA never meets a number or a depth beyond the limits.
-func decode(value []byte) (ast.Value, error) {
-	if err := payload.Check(value, nil); err != nil {
-		return nil, err
-	}
-	var decoded any
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.UseNumber()
-	if decoder.Decode(&decoded) != nil {
-		return nil, payload.ErrNotJSON
-	}
-	return ast.InterfaceToValue(decoded)
-}
-
-func termOrNull(text []byte) *ast.Term {
-	if text == nil {
-		return ast.NullTerm()
-	}
-	return ast.StringTerm(string(text))
 }

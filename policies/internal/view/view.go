@@ -1,178 +1,148 @@
-// Package view turns the rows and masks rules, for one reader of one stream, into
-// something to apply to each record.
-//
-// Each of the two is settled once if it does not depend on the record. A filter
-// that does is compiled if it can be. Whatever is left, OPA answers per record.
+// Package view turns the rules about records, for one principal and one stream, into
+// something to apply to each record: a View for a reader, and an Intake for a source.
 package view
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
-	"github.com/weirproxy/weir/internal/catalog"
-	"github.com/weirproxy/weir/internal/expr"
-	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/policies/internal/query"
-	"github.com/weirproxy/weir/policies/internal/residual"
 )
 
-// A View is what one reader sees of one stream. It never changes.
+// A View is what one reader sees of one stream. It may be shared.
 type View struct {
-	filter *expr.Program // nil if every row passes, or if rowsByOPA
-	fields []field       // where each of the filter's fields comes from
-	plan   *payload.Plan // the filter's fields of the value, and the settled masks
-
-	readsValue, masks     bool // what plan does
-	rowsByOPA, masksByOPA bool
-
-	rules   *query.Rules
-	catalog *catalog.State
-	input   ast.Object
-	now     func() time.Time
-}
-
-// Scratch is one caller's working memory. Its zero value is ready.
-type Scratch struct {
-	scanner payload.Scanner
-	fields  []expr.Value
+	reader *reader
+	rows   *rule
+	masker *masker
+	// The policy's choice about the keys of hidden rows. Both are nil unless a change
+	// can move a row out of view.
+	revealed, concealed *rule
 }
 
 // New returns the view for input, or nil if it would hide nothing.
-func New(run *query.Run, input ast.Object, now func() time.Time) (*View, error) {
-	v := &View{rules: run.Rules, catalog: run.Catalog, input: input, now: now}
-	if err := v.prepareFilter(run); err != nil {
-		return nil, err
-	}
-	masks, err := v.prepareMasks(run)
+func New(run *query.Run, input ast.Object, setting Setting) (*View, error) {
+	rules, err := newRules(run, input, query.Rows, query.Masks)
 	if err != nil {
 		return nil, err
 	}
-	var paths []expr.Path
-	if v.filter != nil {
-		v.fields, paths = locate(v.filter.Fields())
-	}
-	v.plan, v.readsValue, v.masks = payload.NewPlan(paths, masks), len(paths) > 0, len(masks) > 0
-	if !v.Filters() && !v.masks && !v.masksByOPA {
+	rows, masks := rules[0], rules[1]
+	if rows.always() && masks.settled != nil && len(masks.members) == 0 {
 		return nil, nil
+	}
+	v := &View{rows: rows}
+	if !rows.readsOnly(keyPart) {
+		choice, err := newRules(run, input, query.KeysRevealed, query.KeysConcealed)
+		if err != nil {
+			return nil, err
+		}
+		v.revealed, v.concealed, rules = choice[0], choice[1], append(rules, choice...)
+	}
+	if v.reader, err = newReader(run, input, setting, rules...); err != nil {
+		return nil, err
+	}
+	if v.masker, err = newMasker(v.reader, masks); err != nil {
+		return nil, err
 	}
 	return v, nil
 }
 
-func (v *View) prepareFilter(run *query.Run) error {
-	condition, err := v.condition(run)
-	if err != nil || condition != nil && condition.AlwaysHolds() {
-		return err
-	}
-	if condition != nil {
-		v.filter, _ = expr.NewProgram(condition) // too large: OPA takes it
-	}
-	v.rowsByOPA = v.filter == nil
-	return nil
-}
-
-// condition is nil if the rows rule does not compile.
-func (v *View) condition(run *query.Run) (*expr.Expr, error) {
-	answer, reads, err := run.Trace(query.Rows, v.input)
-	if len(reads) == 0 {
-		return expr.Const(expr.Bool(answer == ast.Boolean(true))), err
-	}
-	left, err := run.Partial(query.Rows, v.input)
-	if left == nil {
-		return nil, err
-	}
-	if condition, declined := residual.Compile(left); declined == nil {
-		return condition, nil
-	}
-	return nil, nil
-}
-
-func (v *View) prepareMasks(run *query.Run) ([]payload.Mask, error) {
-	answer, reads, err := run.Trace(query.Masks, v.input)
-	if len(reads) > 0 {
-		// A rule may look at the record before it finds that it is for someone else.
-		left, err := run.Partial(query.Masks, v.input)
-		if v.masksByOPA = left == nil || !residual.Independent(left); v.masksByOPA {
+func newRules(run *query.Run, input ast.Object, entries ...query.Entry) (rules []*rule, err error) {
+	rules = make([]*rule, len(entries))
+	for i, entry := range entries {
+		if rules[i], err = newRule(run, entry, input); err != nil {
 			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return parseMasks(answer)
+	return rules, nil
 }
 
 // Filters reports whether v may hide whole records.
-func (v *View) Filters() bool { return v.filter != nil || v.rowsByOPA }
+func (v *View) Filters() bool { return !v.rows.always() }
 
-// Apply decides whether the reader sees a record, and masks its value.
-func (v *View) Apply(s *Scratch, r *record.Record, op record.Op, source []byte) (value []byte, visible bool, err error) {
-	if !op.Valid() {
-		return nil, false, errors.New("the record has no operation")
+// A verdict is what the filter makes of a record.
+type verdict uint8
+
+const (
+	hide verdict = iota
+	show
+	bury // send a tombstone in its place
+)
+
+// Show decides whether the reader sees a record, and edits it into what they see.
+func (v *View) Show(s *Scratch, rec *record.Row) (visible bool, err error) {
+	current, other, err := v.reader.open(s, rec)
+	if err != nil {
+		return false, fmt.Errorf("cannot filter: %w", err)
 	}
-	row := row{Record: r, op: op, source: source}
-	scanned := v.readsValue && r.Value != nil
-	if scanned {
-		if err := v.plan.Scan(&s.scanner, r.Value); err != nil {
-			return nil, false, fmt.Errorf("cannot filter: %w", err)
+	verdict, err := v.filter(current)
+	hidden := noImage
+	if verdict == show && other != noImage {
+		var passes bool
+		if passes, err = v.rows.holds(current.as(other)); !passes {
+			hidden = other
 		}
 	}
-	if visible, err = v.passes(s, row); err != nil {
-		return nil, false, fmt.Errorf("cannot filter: %w", err)
+	switch {
+	case err != nil:
+		return false, fmt.Errorf("cannot filter: %w", err)
+	case verdict == hide:
+		return false, nil
 	}
-	if !visible || r.Value == nil {
-		return nil, visible, nil
+	if err := v.mask(current, other, hidden, verdict); err != nil {
+		return false, fmt.Errorf("cannot mask: %w", err)
 	}
-	if value, err = v.mask(s, row, scanned); err != nil {
-		return nil, false, fmt.Errorf("cannot mask: %w", err)
-	}
-	return value, true, nil
+	return true, nil
 }
 
-func (v *View) passes(s *Scratch, r row) (bool, error) {
-	if !v.Filters() {
-		return true, nil
+func (v *View) filter(r row) (verdict, error) {
+	if r.image == truncation && !v.rows.never() { // it names no row, and every table needs it
+		return show, nil
 	}
-	if v.filter != nil {
-		s.fields = s.fields[:0]
-		for i := range v.fields {
-			value, err := v.fields[i].read(r, &s.scanner)
-			if err != nil {
-				return false, err
-			}
-			s.fields = append(s.fields, value)
+	passes, err := v.rows.holds(r)
+	switch {
+	case err != nil:
+		return hide, err
+	case passes && r.rec.Value == nil && v.concealed != nil:
+		// A tombstone may pass for lack of a value, whichever row it deletes.
+		if concealed, err := v.concealed.holds(r); concealed || err != nil {
+			return hide, err
 		}
-		if holds, decided := v.filter.Holds(s.fields); decided {
-			return holds, nil
-		}
+		return show, nil
+	case passes:
+		return show, nil
+	case v.revealed == nil || r.rec.Key == nil || !r.maySupersede():
+		return hide, nil
 	}
-	answer, err := v.ask(query.Rows, r)
-	return answer == ast.Boolean(true), err
+	if revealed, err := v.revealed.holds(r); !revealed {
+		return hide, err
+	}
+	return bury, nil
 }
 
-func (v *View) mask(s *Scratch, r row, scanned bool) ([]byte, error) {
-	plan, masked := v.plan, v.masks
-	if v.masksByOPA {
-		answer, err := v.ask(query.Masks, r)
-		if err != nil {
-			return nil, err
-		}
-		masks, err := parseMasks(answer)
-		if err != nil { // err quotes the mask, which a rule may have built from the payload
-			return nil, errBadMask
-		}
-		plan, masked, scanned = payload.NewPlan(nil, masks), len(masks) > 0, false
+// mask changes the record only if it succeeds.
+func (v *View) mask(r row, other, hidden image, verdict verdict) error {
+	m, err := v.masker.of(r, other)
+	if err != nil {
+		return err
 	}
-	if !masked {
-		return r.Value, nil
+	key, err := m.maskKey(r)
+	if err != nil {
+		return err
 	}
-	if !scanned {
-		if err := plan.Scan(&s.scanner, r.Value); err != nil {
-			return nil, err
-		}
+	if verdict == bury {
+		r.rec.Key, r.rec.Value, r.rec.Headers, r.rec.Op, r.rec.Source = key, nil, record.Headers{}, record.OpDelete, nil
+		return nil
 	}
-	return s.scanner.Masked()
+	value, err := m.maskValue(r, hidden)
+	if err != nil {
+		return err
+	}
+	headers, err := m.maskHeaders(r)
+	if err != nil {
+		return err
+	}
+	r.rec.Key, r.rec.Value, r.rec.Headers = key, value, headers
+	return nil
 }
