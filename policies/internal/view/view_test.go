@@ -3,106 +3,49 @@ package view
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/weirproxy/weir/internal/catalog"
-	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
-	"github.com/weirproxy/weir/policies/internal/bundle"
-	"github.com/weirproxy/weir/policies/internal/query"
+	"github.com/weirproxy/weir/policies/internal/residual"
 )
 
-func compile(dir, rules string) (*bundle.Bundle, error) {
-	if err := os.WriteFile(filepath.Join(dir, "a.rego"), []byte("package weir\n"+rules), 0o600); err != nil {
-		return nil, err
-	}
-	folder, err := bundle.Read(dir, bundle.Folder{})
-	if err != nil {
-		return nil, err
-	}
-	return bundle.Compile(folder)
-}
-
-func viewOf(b *bundle.Bundle) (*View, error) {
-	rules, err := query.Prepare(b)
-	if err != nil {
-		return nil, err
-	}
-	input, err := query.Input(record.NewPrincipal(record.Identity{Name: "ab"}), record.Read, record.Stream.Named("quotes"))
-	if err != nil {
-		return nil, err
-	}
-	return New(&query.Run{Rules: rules, Catalog: catalog.Empty()}, input, time.Now)
-}
-
-func tryView(t testing.TB, rules string) (*View, error) {
-	t.Helper()
-	b, err := compile(t.TempDir(), strings.ReplaceAll(rules, "$", "input.record."))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return viewOf(b)
-}
-
-// mustView reads $ in rules as "input.record.".
-func mustView(t testing.TB, rules string) *View {
-	t.Helper()
-	v, err := tryView(t, rules)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return v
-}
-
-// outcome is the value that the reader gets, or "hidden", or "withheld".
-func outcome(v *View, r record.Record) string {
-	op, _ := r.Op()
-	value, visible, err := v.Apply(new(Scratch), &r, op, []byte("exchange"))
-	switch {
-	case err != nil && value == nil && !visible:
-		return "withheld"
-	case !visible && value == nil:
-		return "hidden"
-	case value == nil:
-		return "tombstone"
-	}
-	return string(value)
-}
-
-func valued(value string) record.Record { return record.Record{Value: []byte(value)} }
-
+// R2 and R3.
 func TestRowRulesGiveOPAsAnswerCompiledOrNot(t *testing.T) {
 	for name, c := range map[string]struct {
 		rules    string
 		compiles bool
 		missing  bool // whether a row without the field is visible
 	}{
-		"equality":         {`visible if $value.a == 1`, true, false},
-		"in":               {`visible if $value.a in {1, "2"}`, true, false},
-		"alias":            {`visible if { v := $value; v.a < 2; v.a > 0 }`, true, false},
-		"known list":       {`visible if { some n in [1, 3]; $value.a == n }`, true, false},
-		"not":              {`visible if not $value.a == 2`, true, true},
-		"not of a call":    {`visible if not $value.a > 1`, true, false},
-		"not of a rule":    {"big if $value.a > 1\nvisible if not big", true, true},
-		"default":          {"default visible := false\nvisible if $value.a == 1", true, false},
-		"function":         {"small(x) if x < 2\nvisible if small($value.a)", true, false},
-		"default true":     {"default visible := true\nvisible := false if $value.a == 2", false, true},
-		"else":             {`visible := false if { $value.a == 2 } else := true`, false, true},
-		"arithmetic":       {`visible if $value.a + 1 == 2`, false, false},
-		"iteration":        {`visible if { some v in $value; v == 1 }`, false, false},
-		"input as a whole": {`visible if object.get(input, ["record", "value", "a"], 0) == 1`, false, false},
-		"input searched":   {`visible if input[_].value.a == 1`, false, false},
+		"equality":              {`visible if $value.a == 1`, true, false},
+		"in":                    {`visible if $value.a in {1, "2"}`, true, false},
+		"alias":                 {`visible if { v := $value; v.a < 2; v.a > 0 }`, true, false},
+		"known list":            {`visible if { some n in [1, 3]; $value.a == n }`, true, false},
+		"not":                   {`visible if not $value.a == 2`, true, true},
+		"not of a call":         {`visible if not $value.a > 1`, true, false},
+		"not of a rule":         {"big if $value.a > 1\nvisible if not big", true, true},
+		"default":               {"default visible := false\nvisible if $value.a == 1", true, false},
+		"function":              {"small(x) if x < 2\nvisible if small($value.a)", true, false},
+		"default true":          {"default visible := true\nvisible := false if $value.a == 2", true, true},
+		"else":                  {`visible := false if { $value.a == 2 } else := true`, false, true},
+		"arithmetic":            {`visible if $value.a + 1 == 2`, true, false},
+		"iteration":             {`visible if { some v in $value; v == 1 }`, true, false},
+		"rule with a value":     {"row := $value\nvisible if row.a == 1", true, false},
+		"function with a value": {"twice(x) := x * 2\nvisible if twice($value.a) == 2", true, false},
+		"object.get":            {`visible if object.get($value, "a", 1) == 1`, true, true},
+		"known object":          {"tiers := {1: \"low\", 2: \"high\"}\nvisible if tiers[$value.a] == \"low\"", true, false},
+		"known set":             {"low := {1, 3}\nvisible if low[$value.a]", true, false},
+		"other built-in":        {`visible if max([$value.a, 0]) == 1`, false, false},
+		"comprehension":         {`visible if count([1 | $value.a == 1]) == 1`, false, false},
+		"input as a whole":      {`visible if object.get(input, ["record", "value", "a"], 0) == 1`, false, false},
+		"input searched":        {`visible if input[_].value.a == 1`, false, false},
 		"input copied and passed on": {
 			"two if $value.a == 2\nvisible if { copy := {k: v | some k, v in input}; not two with input as copy }", false, true,
 		},
 	} {
 		v := mustView(t, "restricted := true\n"+c.rules)
-		if (v.filter != nil) != c.compiles {
-			t.Errorf("%s: compiled is %v", name, v.filter != nil)
+		if (v.rows.program != nil) != c.compiles {
+			t.Errorf("%s: compiled is %v", name, v.rows.program != nil)
 		}
 		for doc, visible := range map[string]bool{`{"a":1.0}`: true, `{"a":2}`: false, `{}`: c.missing} {
 			if got := outcome(v, valued(doc)); got != map[bool]string{true: doc, false: "hidden"}[visible] {
@@ -119,7 +62,7 @@ func TestCompiledAndUncompiledFiltersWithholdTheSameRecords(t *testing.T) {
 		r.Headers.Add(name, []byte(second))
 		return r
 	}
-	for _, rule := range []string{`not $headers.h == "y"; $value.a == "x"`, `not $headers.h == "y"; lower($value.a) == "x"`} {
+	for _, rule := range []string{`not $headers.h == "y"; $value.a == "x"`, `not $headers.h == "y"; max([$value.a]) == "x"`} {
 		v := mustView(t, "restricted := true\nvisible if { "+rule+" }")
 		for _, c := range []struct {
 			r    record.Record
@@ -143,8 +86,22 @@ func TestCompiledAndUncompiledFiltersWithholdTheSameRecords(t *testing.T) {
 	}
 }
 
+func TestListsOfAnyLengthAreGoneThrough(t *testing.T) {
+	for _, condition := range []string{
+		`"x" in $value.tags`, `$value.tags[_] == "x"`, "not clean\nclean if every tag in $value.tags { tag != \"x\" }",
+	} {
+		v := compiledAndNot(t, plain, "restricted := true\nvisible if "+condition)["compiled"]
+		for _, n := range []int{0, residual.MaxList - 1, residual.MaxList, 100} {
+			with := `{"tags":[` + strings.Repeat(`"a",`, n) + `"x"]}`
+			if got, without := outcome(v, valued(with)), outcome(v, valued(strings.Replace(with, "x", "y", 1))); got != with || without != "hidden" {
+				t.Errorf("%s: after %d others, got %s and %s", condition, n, got, without)
+			}
+		}
+	}
+}
+
 func TestFilterOnTheKeyNeedsNoJSON(t *testing.T) {
-	for _, rule := range []string{`startswith($key, "eu")`, `regex.match("^eu", $key)`} {
+	for _, rule := range []string{`startswith($key, "eu")`, `regex.match("^eu", $key)`, `split($key, "1")[0] == "eu"`} {
 		v := mustView(t, "restricted := true\nvisible if "+rule)
 		for want, r := range map[string]record.Record{
 			"\xff":      {Key: []byte("eu1"), Value: []byte("\xff")},
@@ -215,27 +172,31 @@ func TestMaskWithholdsWhatItCannotEditAndPassesTombstones(t *testing.T) {
 
 func TestMalformedMaskIsAnError(t *testing.T) {
 	for _, mask := range []string{
-		`"a"`, `{"field": "a", "kind": "hash"}`, `{"field": "a"}`, `{"feild": "a", "kind": "null"}`, `{"field": "a", "kind": "keep_last"}`,
+		`"a"`, `{"field": "a", "kind": "scramble"}`, `{"field": "a"}`, `{"feild": "a", "kind": "null"}`, `{"field": "a", "kind": "keep_last"}`,
 		`{"field": "a", "kind": "keep_last", "n": -1}`, `{"field": "a", "kind": "null", "n": 1}`, `{"field": "a[0]", "kind": "null"}`,
-		`{"field": "a.*", "kind": "null"}`, `{"field": "/a", "kind": "null"}`, `{"field": "", "kind": "null"}`, `{"field": ["a", 0], "kind": "null"}`,
+		`{"field": "a*", "kind": "null"}`, `{"field": "/a", "kind": "null"}`, `{"field": "", "kind": "null"}`, `{"field": ["a", 0], "kind": "null"}`,
+		`{"kind": "null"}`, `{"in": "headers", "kind": "null"}`, `{"in": "body", "field": "a", "kind": "null"}`, `{"in": "key", "field": 1, "kind": "null"}`,
+		`{"in": "headers", "field": "x-*", "kind": "null"}`, `{"only": "a"}`, `{"only": ["a", ""]}`, `{"only": ["a"], "kind": "null"}`,
 	} {
-		if _, err := tryView(t, "masks contains "+mask); !errors.Is(err, errBadMask) {
+		if _, err := tryView(t, plain, "masks contains "+mask); !errors.Is(err, errBadMask) {
 			t.Errorf("%s: got %v", mask, err)
 		}
 	}
 }
 
 func TestFailingRuleShowsNothingAndQuotesNoPayload(t *testing.T) {
-	if _, err := tryView(t, `restricted if to_number(input.principal.name) < 3`); err == nil || !strings.Contains(err.Error(), "a.rego:2") {
+	if _, err := tryView(t, plain, `restricted if to_number(input.principal.name) < 3`); err == nil || !strings.Contains(err.Error(), "a.rego:2") {
 		t.Errorf("got %v", err)
 	}
 	for _, rules := range []string{
 		`restricted if to_number($value.a) > 3`,
 		`masks contains {"field": "a", "kind": "null"} if to_number($value.a) > 3`,
 		`masks contains {"field": "a", "kind": $value.a}`,
+		`masks contains {"in": "key", "field": $value.a, "kind": "null"}`,
+		`masks contains {"field": "a", "kind": "null"} if startswith($value, "x")`,
+		`restricted if { $value.a; some i in numbers.range(1, 9000); some j in numbers.range(1, 9000); i + j < 0 } else := false`,
 	} {
-		r := valued(`{"a":"hush"}`)
-		_, visible, err := mustView(t, rules).Apply(new(Scratch), &r, record.OpInsert, nil)
+		visible, err := mustView(t, rules).Show(new(Scratch), rowOf(valued(`{"a":"hush"}`)))
 		if visible || err == nil || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v, %v", rules, visible, err)
 		}
@@ -259,13 +220,15 @@ func quote() *record.Record {
 }
 
 func TestCompiledViewAllocatesNothing(t *testing.T) {
-	v := mustView(t, twoFields+oneMask+"\n"+`visible if $headers.h == $source`)
-	escaped := valued(`{"s\u0079mbol":"\u0041CME","price":1.50,"trader":"é"}`)
-	escaped.Headers.Add("h", []byte("x"))
+	v := mustView(t, twoFields+oneMask+`
+		masks contains {"in": "headers", "field": "h", "kind": "remove"} if $value.price > 1
+		visible if { $headers.h == $source; "pii" in $label.categories; some tag in $value.tags; tag == $label.level }`)
 	var s Scratch
-	for _, r := range []*record.Record{quote(), &escaped} {
+	var row record.Row
+	for _, r := range []record.Record{*quote(), keyed("", `{"s\u0079mbol":"\u0041CME","price":1.50,"trader":"é"}`, "h=x")} {
 		if n := testing.AllocsPerRun(100, func() {
-			if _, visible, err := v.Apply(&s, r, record.OpInsert, nil); !visible {
+			row = record.Row{Record: r, Op: record.OpInsert}
+			if visible, err := v.Show(&s, &row); !visible {
 				t.Fatal("hidden:", err)
 			}
 		}); n != 0 {
@@ -274,19 +237,18 @@ func TestCompiledViewAllocatesNothing(t *testing.T) {
 	}
 }
 
-func BenchmarkApply(b *testing.B) {
+// BenchmarkShow sets a compiled view against the same view with OPA asked for each record.
+func BenchmarkShow(b *testing.B) {
 	for _, c := range []struct{ name, rules string }{{"filter", twoFields}, {"filter+mask", twoFields + oneMask}} {
-		compiled := mustView(b, c.rules)
-		byOPA := *compiled
-		byOPA.filter, byOPA.rowsByOPA, byOPA.readsValue, byOPA.masksByOPA = nil, true, false, compiled.masks
-		byOPA.plan = payload.NewPlan(nil, nil)
-		for i, v := range []*View{compiled, &byOPA} {
+		views := compiledAndNot(b, plain, c.rules)
+		for i, v := range []*View{views["compiled"], views["by OPA"]} {
 			b.Run(c.name+[]string{"/compiled", "/opa"}[i], func(b *testing.B) {
 				var s Scratch
-				r := quote()
+				row, value := rowOf(*quote()), quote().Value
 				b.ReportAllocs()
 				for b.Loop() {
-					if _, visible, err := v.Apply(&s, r, record.OpInsert, nil); !visible {
+					row.Value = value
+					if visible, err := v.Show(&s, row); !visible {
 						b.Fatal("hidden:", err)
 					}
 				}
