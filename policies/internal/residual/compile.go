@@ -208,7 +208,7 @@ func (c *compiler) operator(name string, args []operand) *expr.Expr {
 }
 
 func (c *compiler) declineRule(name string) *expr.Expr {
-	return c.decline(`it uses %s, which OPA cannot evaluate in part, as with a rule that has "else"`, name)
+	return c.decline(`it uses %s, which has "else" or stands inside "every"`, name)
 }
 
 // unify binds term to value if it is a free variable, and otherwise compares them.

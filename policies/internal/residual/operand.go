@@ -1,6 +1,7 @@
 package residual
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -57,7 +58,11 @@ func (c *compiler) ref(ref ast.Ref, vars scope) operand {
 		at = c.operand(ref[0], vars)
 	}
 	for _, term := range rest {
-		at = operand{Expr: c.descend(at, c.operand(term, vars))}
+		if key := c.operand(term, vars); at.constant != nil {
+			at = c.lookUp(at.constant, key)
+		} else {
+			at = operand{Expr: c.descend(at, key)}
+		}
 	}
 	return at
 }
@@ -72,7 +77,40 @@ func (c *compiler) support(ref ast.Ref) (value operand, rest ast.Ref) {
 	return operand{Expr: c.decline("it takes a whole package, or an object that rules build from the record")}, nil
 }
 
-// descend compiles from[key].
+// lookUp compiles table[key], for a constant set or object.
+func (c *compiler) lookUp(table *ast.Term, key operand) operand {
+	var get func(*ast.Term) *ast.Term
+	switch v := table.Value.(type) {
+	case ast.Object:
+		get = v.Get
+	case ast.Set:
+		get = func(member *ast.Term) *ast.Term {
+			if v.Contains(member) {
+				return member
+			}
+			return nil
+		}
+	default:
+		return operand{Expr: c.decline("it looks into a constant that is not a set or an object")}
+	}
+	if key.constant != nil {
+		if found := get(key.constant); found != nil {
+			return constant(found)
+		}
+		return operand{Expr: expr.Const(expr.Value{})}
+	}
+	c.scalars(table)
+	return operand{Expr: c.step(fmt.Sprintf("look up in %v", table), func(operands []expr.Value) (expr.Value, bool) {
+		if operands[0].Kind != expr.Undefined && operands[0].Kind < expr.Array {
+			if found := get(termOf(operands[0])); found != nil {
+				return valueOf(found)
+			}
+		}
+		return expr.Value{}, operands[0].Kind < expr.Array
+	}, key.Expr)}
+}
+
+// descend compiles from[key], for a field.
 func (c *compiler) descend(from, key operand) *expr.Expr {
 	path, isField := fieldOf(from)
 	if !isField || key.constant == nil {

@@ -73,13 +73,11 @@ func Members(r *query.Residual) (members []*ast.Term, complete bool) {
 
 // setRules finds the support rules that define the set which r asks about.
 func setRules(r *query.Residual, support map[string][]*ast.Rule) (rules []*ast.Rule, found bool) {
-	if len(r.Queries) != 1 || len(r.Queries[0]) != 1 {
+	// The query is "set[_] = _; _".
+	if len(r.Queries) != 1 || len(r.Queries[0]) != 2 || !r.Queries[0][0].IsEquality() {
 		return nil, false
 	}
-	var ref ast.Ref
-	if term, ok := r.Queries[0][0].Terms.(*ast.Term); ok {
-		ref, _ = term.Value.(ast.Ref)
-	}
+	ref, _ := r.Queries[0][0].Operand(0).Value.(ast.Ref)
 	if len(ref) == 0 {
 		return nil, false
 	}

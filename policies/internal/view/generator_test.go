@@ -79,6 +79,7 @@ func (g generator) builtin(operand func() string, compare string) string {
 		"lower(trim_space(%[1]s)) %[2]s %[4]s", `regex.match("^a.?", %[1]s)`, `glob.match("a*", [], %[1]s)`, `strings.any_prefix_match(%[1]s, {"a", "1"})`,
 		"is_number(%[1]s)", "is_array(%[1]s)", "is_null(%[1]s) == false", `type_name(%[1]s) %[2]s "object"`,
 		`object.get(%[1]s, "a", %[3]s) %[2]s 1`, `object.get(%[1]s, 0, 1) %[2]s %[3]s`, `%[1]s in {"x": %[3]s}`,
+		"table[%[1]s] %[2]s %[3]s", "listed[%[1]s]", "listed[%[1]s] == %[5]s",
 	), operand(), compare, g.scalar(), g.text(), operand())
 }
 
@@ -95,6 +96,8 @@ func (g generator) rules() string {
 	argument := func() string { return g.pick("x", "x", "x.a", g.field()) }
 	var lines []string
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	add(`table := {"a": %s, 1: %s, null: 2}`, g.scalar(), g.scalar())
+	add("listed := {%s, %s, 1}", g.scalar(), g.scalar())
 	for level := range helpers {
 		switch g.IntN(10) {
 		case 0:
