@@ -2,8 +2,9 @@
 // its evaluator. It knows no payload format: a Program lists the fields that it
 // needs, and a codec supplies their values.
 //
-// The operators are Rego's. A value "holds" unless it is false or undefined, and
-// a comparison with an undefined operand is undefined.
+// The operators in this file are Rego's. A value "holds" unless it is false or
+// undefined, and a comparison with an undefined operand is undefined. Those in sql.go
+// are SQL's, and differ in what they make of a missing value.
 package expr
 
 // An Expr is an immutable expression. Its constructors fold what is constant.
@@ -14,6 +15,7 @@ type Expr struct {
 	path  Path  // of a field
 	slot  int   // of a field in a Program
 	set   *set
+	sql   *sqlOperator
 }
 
 // An Op is an operator.
@@ -40,6 +42,7 @@ const (
 	opNot
 	opAnd
 	opOr
+	opSQL
 )
 
 // Const is always v.

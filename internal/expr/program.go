@@ -26,6 +26,9 @@ func NewProgram(e *Expr) (*Program, error) {
 }
 
 func (p *Program) link(e *Expr) *Expr {
+	if e.sql != nil {
+		p.nodes += e.sql.cost
+	}
 	if p.nodes++; p.nodes > MaxNodes {
 		return nil
 	}
@@ -54,6 +57,12 @@ func (p *Program) Holds(fields []Value) (holds, decided bool) {
 	return v.Kind != undecided && v.holds(), v.Kind != undecided
 }
 
+// Value evaluates a program of SQL's operators.
+func (p *Program) Value(fields []Value) Value { return p.root.eval(fields) }
+
+// Size counts the program's parts, as MaxNodes does.
+func (p *Program) Size() int { return p.nodes }
+
 func (e *Expr) eval(fields []Value) Value {
 	switch e.op {
 	case opConst:
@@ -62,6 +71,8 @@ func (e *Expr) eval(fields []Value) Value {
 		return fields[e.slot]
 	case opAnd, opOr:
 		return e.evalTerms(fields)
+	case opSQL:
+		return e.sql.eval(e.args, fields)
 	}
 
 	x := e.args[0].eval(fields)
@@ -114,9 +125,14 @@ func trueIf(condition bool) Value {
 
 func compare(op Op, x, y Value) Value {
 	sign, ok := order(x, y)
-	switch {
-	case !ok:
+	if !ok {
 		return Value{Kind: undecided}
+	}
+	return relate(op, sign)
+}
+
+func relate(op Op, sign int) Value {
+	switch {
 	case sign < 0:
 		return Bool(op == Less || op == LessOrEqual || op == NotEqual)
 	case sign > 0:

@@ -11,8 +11,7 @@ type Kind uint8
 // The kinds. From Null to Object they stand in the order in which Rego sorts them.
 const (
 	// Undefined is Rego's answer for a field that is not there. It is neither
-	// JSON's null, which is a value like any other, nor SQL's NULL, which stays
-	// unknown under negation and so needs a kind and operators of its own.
+	// JSON's null, which is a value like any other, nor SQL's NULL.
 	Undefined Kind = iota
 	Null
 	False
@@ -21,6 +20,9 @@ const (
 	String
 	Array
 	Object
+
+	// Unknown is SQL's NULL, which stays unknown under negation. Only SQL's operators yield it.
+	Unknown
 
 	undecided // the answer lies inside an array or object, which a Value does not carry
 )
@@ -41,7 +43,7 @@ func Bool(b bool) Value {
 }
 
 // holds reports whether a Rego rule goes on past v.
-func (v Value) holds() bool { return v.Kind != Undefined && v.Kind != False }
+func (v Value) holds() bool { return v.Kind != Undefined && v.Kind != False && v.Kind != Unknown }
 
 // order compares two defined values as Rego does: by kind first. It cannot
 // order two arrays or two objects.
