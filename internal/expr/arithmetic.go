@@ -85,14 +85,14 @@ func Opposite(x Value) Value {
 
 func transform(x Value, f func(*big.Rat) *big.Rat) Value {
 	if a := rational(x); a != nil {
-		return number(f(a))
+		return rounded(f(a))
 	}
 	return unknown
 }
 
 func calculate(x, y Value, f func(z, x, y *big.Rat) *big.Rat) Value {
 	if a, b := rational(x), rational(y); a != nil && b != nil {
-		return number(f(new(big.Rat), a, b))
+		return rounded(f(new(big.Rat), a, b))
 	}
 	return unknown
 }
@@ -131,7 +131,7 @@ func floor(x *big.Rat) *big.Rat { return x.SetInt(new(big.Int).Div(x.Num(), x.De
 
 func nearest(x *big.Rat) *big.Rat { return truncate(x.Add(x, big.NewRat(int64(x.Sign()), 2))) }
 
-func number(x *big.Rat) Value {
+func rounded(x *big.Rat) Value {
 	switch {
 	case x == nil:
 		return unknown
@@ -144,8 +144,8 @@ func number(x *big.Rat) Value {
 	if x.Cmp(power(magnitude)) >= 0 {
 		magnitude++
 	}
-	rounded := nearest(x.Mul(x, power(Precision-magnitude))).Num().String()
-	d := decimal{sign: sign, digits: []byte(strings.TrimRight(rounded, "0")), exponent: magnitude + len(rounded) - Precision}
+	digits := nearest(x.Mul(x, power(Precision-magnitude))).Num().String()
+	d := decimal{sign: sign, digits: []byte(strings.TrimRight(digits, "0")), exponent: magnitude + len(digits) - Precision}
 	return Value{Number, d.append(nil)}
 }
 
