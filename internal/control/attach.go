@@ -12,6 +12,9 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
+// maxAdvertised is how many new streams fit into one entry of the catalog with their advertisements.
+const maxAdvertised = 500
+
 // attach adopts, in one entry, the matching topics that the caller may attach.
 func (c *caller) attach(ctx context.Context, req api.Attach) (api.Attached, error) {
 	topics, err := c.matchingTopics(ctx, record.Stream.Named(req.Pattern))
@@ -29,6 +32,10 @@ func (c *caller) attach(ctx context.Context, req api.Attach) (api.Attached, erro
 				result.Skipped = append(result.Skipped, api.Skipped{What: name, Why: "already attached"})
 				continue
 			}
+			if topic.Configs[maxMessageBytes] == shadowMessageBytes {
+				result.Skipped = append(result.Skipped, api.Skipped{What: name, Why: "it is what is left of a view, and takes no records"})
+				continue
+			}
 			if err := c.mayAttach(record.Stream.Named(name), old, req); err != nil {
 				result.Skipped, obstacle = append(result.Skipped, api.Skipped{What: name, Why: oneLine(err)}), cmp.Or(obstacle, err)
 				continue
@@ -42,12 +49,21 @@ func (c *caller) attach(ctx context.Context, req api.Attach) (api.Attached, erro
 		if len(changes) == 0 {
 			return nil, obstacle
 		}
+		if len(changes) <= maxAdvertised && !req.DryRun {
+			for _, change := range changes {
+				if err := c.advertise(ctx, change.PutStream, api.AdvertisementSettings{}); err != nil {
+					return nil, err
+				}
+			}
+		}
 		return append(c.register(state, owner), changes...), nil
 	})
 	if err != nil {
 		return api.Attached{}, err
 	}
-	result.Outcome = outcome(state)
+	if result.Outcome = outcome(state); len(result.Attached) > maxAdvertised {
+		result.Warnings = []string{`so many streams get no advertisements at once; "weir stream alter NAME" signs one`}
+	}
 	return result, nil
 }
 

@@ -38,6 +38,9 @@ func (s *Service) Created(ctx context.Context, p *record.Principal, name string,
 		})
 	}
 
+	if err := s.advertise(ctx, stream, api.AdvertisementSettings{}); err != nil {
+		return err
+	}
 	c := &caller{Service: s, who: p}
 	_, err = c.change(ctx, func(state *catalog.State) ([]catalog.Change, error) {
 		switch old := state.Streams[name]; {

@@ -142,6 +142,9 @@ type Misfit struct{ Problem, Remedy string }
 
 // Misfits compares a stream with its topic.
 func Misfits(stream *catalog.Stream, topic *kafka.Topic, freshness time.Duration) (misfits []Misfit) {
+	if stream.View != nil {
+		return nil
+	}
 	tooShort := func(key string) {
 		if ms := number(topic, key); topic.Configs[key] != "" && ms >= 0 && ms <= freshness.Milliseconds() {
 			misfits = append(misfits, Misfit{
@@ -181,6 +184,10 @@ func (s *Service) setConfig(ctx context.Context, name string, config map[string]
 
 // reshape makes settings on a topic, and grows it to a number of partitions unless that is 0.
 func (s *Service) reshape(ctx context.Context, topic *kafka.Topic, partitions int, config map[string]string) error {
+	stream := s.state().Streams[topic.Name]
+	if stream != nil && stream.View != nil && (partitions != 0 || len(config) > 0) {
+		return invalid("%q is a view, and has the partitions and settings of its stream\nhint: alter %q", stream.Name, stream.View.On)
+	}
 	if partitions != 0 && partitions < topic.Partitions {
 		return invalid("%q has %d partitions, and Kafka cannot remove any", topic.Name, topic.Partitions)
 	}
@@ -194,7 +201,10 @@ func (s *Service) reshape(ctx context.Context, topic *kafka.Topic, partitions in
 	if err != nil {
 		return fromBroker(fmt.Errorf("cannot add partitions to %q: %w", topic.Name, err))
 	}
-	return nil
+	if stream == nil {
+		return nil
+	}
+	return s.Grown(ctx, stream, partitions)
 }
 
 // fromBroker tells the broker's refusal of a request from a fault.

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weirproxy/weir/adapters/kafka"
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 )
 
@@ -20,6 +21,15 @@ func (n *Node) warnOfFewCopies(ctx context.Context) {
 				zap.String("topic", t.Name), zap.Int("replication", t.Replication), zap.Int("brokers", brokers))
 		}
 	}
+}
+
+func (n *Node) tendViews(context.Context) error {
+	n.run(n.service.TendViews)
+	return nil
+}
+
+func (s streams) Grown(ctx context.Context, base *catalog.Stream, partitions int) error {
+	return s.service.Grown(ctx, base, partitions)
 }
 
 // A leaseLog ends the replica once no renewal can ever succeed. A restart opens the topic afresh.

@@ -103,8 +103,8 @@ func (v *View) compileConditions(s *catalog.Selection, format catalog.Format) (e
 	return nil
 }
 
-// Specs says what the view asks of the stream's keys and of its values.
-func (v *View) Specs() (key, value payload.Spec) { return v.key.spec, v.value.spec }
+// Specs says what the view asks of the stream's keys, and then of its values.
+func (v *View) Specs() [2]payload.Spec { return [2]payload.Spec{v.key.spec, v.value.spec} }
 
 // A Reading is the memory in which one read goes through a View.
 type Reading struct {
