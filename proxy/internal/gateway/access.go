@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -30,7 +31,7 @@ const maxReported = 100
 // reportRest sums up the denials that need left out.
 func (x *exchange) reportRest() {
 	if rest := x.denials - maxReported; rest > 0 {
-		x.cfg.Events(record.Event{Kind: record.Denied, User: x.caller.Principal.Name, Peer: x.caller.Peer, Reason: fmt.Sprintf("and %d more in the same request", rest)})
+		x.cfg.Events(record.Event{Kind: record.Denied, Peer: x.caller.Peer, Reason: fmt.Sprintf("and %d more in the same request", rest)}.By(x.caller.Principal))
 	}
 }
 
@@ -59,7 +60,7 @@ func (x *exchange) need(right record.Right, object record.Object) *refusal {
 		return nil
 	}
 	object.Name = object.Name[:min(len(object.Name), maxName)]
-	event := record.Event{Kind: record.Denied, User: x.caller.Principal.Name, Peer: x.caller.Peer, Right: right, Object: object, Reason: decision.Reason}
+	event := record.Event{Kind: record.Denied, Peer: x.caller.Peer, Right: right, Object: object, Reason: decision.Reason}.By(x.caller.Principal)
 	if x.may(right, object) {
 		event.Kind = record.WouldDeny
 		x.cfg.Events(event)
@@ -81,11 +82,17 @@ func named(name string) topicRef { return topicRef{name: name} }
 
 func (t topicRef) byID() bool { return t.name == "" && t.id != record.ID{} }
 
-func (x *exchange) lookUp(t topicRef) *catalog.Stream {
+// lookUp takes a view whose base is gone for absent.
+func (x *exchange) lookUp(t topicRef) (stream *catalog.Stream) {
 	if t.byID() {
-		return x.state.StreamByTopicID(t.id)
+		stream = x.state.StreamByTopicID(t.id)
+	} else {
+		stream = x.state.Streams[t.name]
 	}
-	return x.state.Streams[t.name]
+	if x.state.Base(stream) == nil {
+		return nil
+	}
+	return stream
 }
 
 // find returns the stream behind a topic, whatever the caller may do with it. A topic
@@ -106,6 +113,8 @@ func (x *exchange) find(right record.Right, t topicRef) (*catalog.Stream, *refus
 		return nil, unknownTopic
 	case stream == nil:
 		return nil, unknownTopic
+	case stream.View != nil && changesTopic(right):
+		return nil, cmp.Or(x.need(right, record.Stream.Named(stream.Name)), readOnlyView)
 	}
 	return stream, nil
 }
@@ -119,9 +128,17 @@ func (x *exchange) needStream(right record.Right, t topicRef) *refusal {
 	return x.need(right, record.Stream.Named(stream.Name))
 }
 
+// needChange is needStream, for a request that changes the topic itself.
+func (x *exchange) needChange(right record.Right, t topicRef) *refusal {
+	if no := x.needStream(right, t); no != nil || t.byID() {
+		return no
+	}
+	return x.needSameTopic(x.lookUp(t))
+}
+
 // needWrite is for requests that precede a write, whose operations are not known yet.
 func (x *exchange) needWrite(t topicRef) *refusal {
-	if stream := x.lookUp(t); stream != nil && x.mayWrite(stream.Name) {
+	if stream := x.lookUp(t); stream != nil && stream.View == nil && x.mayWrite(stream.Name) {
 		return nil
 	}
 	return x.needStream(record.Insert, t)
@@ -191,8 +208,9 @@ func (x *exchange) restate(operations *int32, asked bool, object record.Object) 
 		return
 	}
 	*operations = 0
+	view := object.Kind == record.Stream && x.isView(named(object.Name))
 	for operation, right := range operationsOn[object.Kind] {
-		if x.may(right, object) {
+		if x.may(right, object) && (!view || !changesTopic(right)) {
 			*operations |= 1 << operation
 		}
 	}

@@ -12,21 +12,25 @@ import (
 // needResource takes the right that is needed on a topic or group, and the one on the
 // cluster for any other resource.
 func (x *exchange) needResource(kind kmsg.ConfigResourceType, name string, own, cluster record.Right) *refusal {
-	switch kind {
-	case kmsg.ConfigResourceTypeTopic:
-		return x.needStream(own, named(name))
-	case kmsg.ConfigResourceTypeGroupConfig:
+	switch {
+	case kind == kmsg.ConfigResourceTypeTopic && changesTopic(own):
+		return x.needChange(own, named(name))
+	case kind == kmsg.ConfigResourceTypeTopic:
+		return x.needLog(name)
+	case kind == kmsg.ConfigResourceTypeGroupConfig:
 		return x.need(own, record.Group.Named(name))
 	}
 	return x.need(cluster, record.TheCluster)
 }
 
 func describeConfigs(x *exchange, req *kmsg.DescribeConfigsRequest) (*kmsg.DescribeConfigsResponse, error) {
-	resp, err := forwardSome(x, req, &req.Resources,
+	resp, err := forwardToBases(x, req, &req.Resources,
 		func(r *kmsg.DescribeConfigsResponse) *[]kmsg.DescribeConfigsResponseResource { return &r.Resources },
 		func(r *kmsg.DescribeConfigsRequestResource) *refusal {
 			return x.needResource(r.ResourceType, r.ResourceName, record.Discover, record.Discover)
-		})
+		},
+		func(r *kmsg.DescribeConfigsRequestResource) *string { return ifTopic(r.ResourceType, &r.ResourceName) },
+		func(r *kmsg.DescribeConfigsResponseResource) *string { return ifTopic(r.ResourceType, &r.ResourceName) })
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +42,13 @@ func describeConfigs(x *exchange, req *kmsg.DescribeConfigsRequest) (*kmsg.Descr
 		}
 	}
 	return resp, nil
+}
+
+func ifTopic(kind kmsg.ConfigResourceType, name *string) *string {
+	if kind != kmsg.ConfigResourceTypeTopic {
+		return nil
+	}
+	return name
 }
 
 func holdsAddresses(setting string) bool {

@@ -3,15 +3,13 @@ package gateway
 // A fetch passes four steps.
 //
 //  1. list (fetchsession.go): the request, or its session, says which partitions are wanted.
-//  2. ask: those that the caller may read go to the broker.
+//  2. ask (fetchround.go): those that the caller may read go to the broker; for a view, its base does.
 //  3. release: the pipeline opens, filters and masks what comes back.
 //  4. close the gaps (hidden.go): while there is nothing to show, 2 and 3 are repeated.
 
 import (
-	"errors"
 	"math"
 	"time"
-	"weak"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,6 +17,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
 )
 
 const (
@@ -48,10 +47,12 @@ type read struct {
 type cursor struct {
 	*wanted
 	stream   *catalog.Stream // nil once it is refused
+	base     *catalog.Stream // holds the records: the stream itself, unless that is a view
 	position position        // where the client stands
 	offset   int64           // where the broker is asked: at the position, or past what is hidden there
 	answer   kmsg.FetchResponseTopicPartition
 	answered bool
+	turn
 }
 
 func fetch(x *exchange, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
@@ -88,75 +89,26 @@ func (r *read) aim(c *cursor) {
 		c.refuse(no.code)
 		return
 	}
-	view, err := r.cfg.Pipeline.View(r.caller, stream)
+	c.stream, c.base = stream, r.state.Base(stream)
+	sight, err := r.cfg.Pipeline.Sight(r.caller, c.base, c.through())
 	if err != nil {
 		c.refuse(refusedReadAs[pipeline.CauseOf(err)])
 		return
 	}
-	c.stream, c.position = stream, position{weak.Make(stream), weak.Make(view), c.index, r.req.IsolationLevel, c.asked.FetchOffset}
+	c.position = position{sight, c.index, r.req.IsolationLevel, c.asked.FetchOffset}
 	c.offset = r.pastHidden(c)
+}
+
+func (c *cursor) through() *catalog.Stream {
+	if c.stream.View == nil {
+		return nil
+	}
+	return c.stream
 }
 
 func (c *cursor) refuse(code *kerr.Error) {
 	c.stream, c.answer, c.answered = nil, answer[kmsg.FetchResponseTopicPartition](c.index, &refusal{code: code}), true
 	c.answer.RecordBatches = []byte{} // some clients take null for a broken response
-}
-
-// round asks the broker once, and reports whether to ask again before answering.
-func (r *read) round() (again bool, err error) {
-	ask, asked := r.ask()
-	if len(asked) == 0 {
-		return false, nil
-	}
-	fetched, err := ask.RequestWith(r.ctx, r.exchange)
-	if err != nil {
-		return false, err
-	}
-	if !r.cfg.Serving() { // the wait may have been long
-		return false, errNoLease
-	}
-	r.state = r.cfg.Catalog()
-	r.resp.ErrorCode, r.resp.ThrottleMillis, r.resp.Brokers = fetched.ErrorCode, fetched.ThrottleMillis, fetched.Brokers
-
-	var moved, news bool
-	for _, t := range fetched.Topics {
-		for i := range t.Partitions {
-			c := asked[partitionRef{topicRef{t.Topic, t.TopicID}, t.Partitions[i].Partition}]
-			if c == nil || c.stream == nil {
-				return false, errors.New("the broker answered for a partition that was not asked for")
-			}
-			before := c.offset
-			r.release(c, &t.Partitions[i])
-			moved = moved || c.offset != before
-			news = news || len(c.answer.RecordBatches) > 0 || c.answer.ErrorCode != 0 || c.answer.PreferredReadReplica >= 0
-		}
-	}
-	return moved && !news && r.resp.ThrottleMillis == 0 && time.Now().Before(r.deadline), nil
-}
-
-// ask builds the broker's request from checked fields alone. It has no session, since
-// those belong to the broker and not to a connection, and is never a replica's.
-func (r *read) ask() (*kmsg.FetchRequest, map[partitionRef]*cursor) {
-	ask, asked := kmsg.NewPtrFetchRequest(), make(map[partitionRef]*cursor, len(r.cursors))
-	ask.Version, ask.IsolationLevel, ask.Rack = r.req.Version, r.req.IsolationLevel, r.req.Rack
-	ask.ReplicaID, ask.SessionEpoch = consumerID, noSession
-	ask.MaxBytes, ask.MinBytes = int32(r.room), min(r.req.MinBytes, int32(r.room))
-	ask.MaxWaitMillis = int32(max((time.Until(r.deadline) + time.Millisecond - 1).Milliseconds(), 0))
-	for i := range r.cursors {
-		c := &r.cursors[i]
-		if c.stream == nil {
-			continue
-		}
-		if n := len(ask.Topics); n == 0 || (topicRef{ask.Topics[n-1].Topic, ask.Topics[n-1].TopicID}) != c.topicRef {
-			ask.Topics = append(ask.Topics, kmsg.FetchRequestTopic{Topic: c.name, TopicID: c.id})
-		}
-		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset = c.index, c.offset
-		p.CurrentLeaderEpoch, p.PartitionMaxBytes = c.asked.CurrentLeaderEpoch, c.asked.PartitionMaxBytes
-		t := &ask.Topics[len(ask.Topics)-1]
-		t.Partitions, asked[c.partitionRef] = append(t.Partitions, p), c
-	}
-	return ask, asked
 }
 
 func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
@@ -178,7 +130,7 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 	c.offset = from
 
 	batches := pipeline.Read{
-		Caller: r.caller, Stream: c.stream, Partition: c.index, From: from, Batches: fetched.RecordBatches,
+		Caller: r.caller, Stream: c.base, Through: c.through(), Partition: c.index, From: from, Batches: fetched.RecordBatches,
 		Limit: min(int(c.asked.PartitionMaxBytes), r.room), FirstLimit: r.room,
 	}
 	if r.room == min(int(r.req.MaxBytes), maxFetchBytes) {
@@ -189,6 +141,10 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 	}
 	released, err := r.cfg.Pipeline.Release(r.ctx, batches)
 	released.Batches = r.closeGap(c, released)
+	if small := released.Batches; c.through() != nil && len(small) < cap(small)/4 { // many views may share what was fetched once
+		released.Batches = append(wire.Borrow(len(small)), small...)
+		wire.Return(small)
+	}
 	r.request.Keep(released.Batches)
 	if released.Filtered {
 		c.answer.AbortedTransactions = c.answer.AbortedTransactions[:0]

@@ -34,8 +34,6 @@ const (
 	newSession = 0
 	noSession  = -1
 
-	firstFetchByID = 13
-
 	// maxFailing is how many partitions that answer with an error a session may hold. So
 	// it is only as large as what its user can really read, and a small request is cheap.
 	maxFailing = 256

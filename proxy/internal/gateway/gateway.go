@@ -50,6 +50,8 @@ type Streams interface {
 	Created(ctx context.Context, p *record.Principal, topic string, topicID record.ID, compacted bool) error
 	Deleted(ctx context.Context, p *record.Principal, stream *catalog.Stream) error
 	Compacted(ctx context.Context, p *record.Principal, topic string, compacted bool) error
+	// Grown gives the views of a stream as many partitions as it has now.
+	Grown(ctx context.Context, base *catalog.Stream, partitions int) error
 }
 
 // A Gateway is the state that all connections share. It implements relay.Service.
@@ -58,6 +60,7 @@ type Gateway struct {
 	pools     pools
 	hidden    recent[position, int64] // where each hidden stretch ends
 	producers recent[int64, string]   // who was given each producer id
+	stalls    stalls
 
 	mu       sync.Mutex
 	inFlight map[uint64]int // produce requests, by the catalog revision that admitted them
@@ -113,6 +116,7 @@ type session struct {
 	fetches    fetchSession
 	passed     stretches
 	members    map[member]*subscription
+	shares     map[member]*shareSession
 	lostShares []kmsg.ShareFetchRequestForgottenTopicsData
 }
 

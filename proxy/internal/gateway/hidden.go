@@ -6,23 +6,20 @@ package gateway
 // So a client known to take it gets a control batch at the end of each hidden stretch.
 // For any other the gateway reads on by itself, and remembers how far it got in two places:
 //
-//   - With the connection. What it has passed stays passed when the view changes, as it
-//     would behind a marker. Views change as often as every second, and starting over
+//   - With the connection. What it has passed stays passed when the reader's sight changes, as it
+//     would behind a marker. That changes as often as every second, and starting over
 //     each time would never get through a long stretch.
-//   - With the view, for a client that times out and comes back on a new connection.
+//   - With the sight, for a client that times out and comes back on a new connection.
 
 import (
 	"slices"
 	"strings"
-	"weak"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
-	"github.com/weirproxy/weir/policies"
 )
 
 // markerTakers are libraries, by the start of the name that they give in ApiVersions.
@@ -40,11 +37,9 @@ func (s *session) takesMarkers() bool {
 	return slices.ContainsFunc(markerTakers, func(name string) bool { return strings.HasPrefix(s.conn.Software(), name) })
 }
 
-// A position is an offset as one view sees it. Its pointers are only compared, and must
-// not keep old revisions of the catalog alive.
+// A position is an offset as one reader sees it.
 type position struct {
-	stream    weak.Pointer[catalog.Stream]
-	view      weak.Pointer[policies.View]
+	sight     pipeline.Sight
 	partition int32
 	isolation int8
 	offset    int64
@@ -98,7 +93,7 @@ func (r *read) closeGap(c *cursor, released pipeline.Released) []byte {
 	if len(released.Batches) > 0 {
 		from.offset = released.Shown
 	}
-	if known := r.hiddenUntil(from); known >= released.Shown && known < next { // all of it was hidden by this very view
+	if known := r.hiddenUntil(from); known >= released.Shown && known < next { // all of it was hidden by this very sight
 		r.hidden.put(from, next)
 	}
 	if r.passed == nil {

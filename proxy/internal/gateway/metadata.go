@@ -33,6 +33,7 @@ func metadata(x *exchange, req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, e
 	if ask.Version < 4 {
 		ask.Version = 4
 	}
+	x.raise(&ask, firstMetadataWithID)
 	if all {
 		ask.Topics = nil
 	}
@@ -41,6 +42,9 @@ func metadata(x *exchange, req *kmsg.MetadataRequest) (*kmsg.MetadataResponse, e
 		return nil, err
 	}
 	resp.Version = req.Version
+	if err := x.leadViews(resp.Topics); err != nil {
+		return nil, err
+	}
 	resp.Topics = keep(resp.Topics, func(t *kmsg.MetadataResponseTopic) bool {
 		ref := refOf(t.Topic, t.TopicID)
 		if x.sees(ref) && x.isSameTopic(ref) {
@@ -62,13 +66,6 @@ func refOf(name *string, id record.ID) topicRef {
 		return topicRef{id: id}
 	}
 	return topicRef{*name, id}
-}
-
-// isSameTopic is false for a topic that was deleted and made again around Weir. It
-// is not the stream of that name, and stays absent until it is attached.
-func (x *exchange) isSameTopic(t topicRef) bool {
-	attached := x.lookUp(t).TopicID
-	return t.id == attached || t.id == record.ID{} || attached == record.ID{}
 }
 
 // createMissing creates topics as the broker would have, so that each gets an owner.
@@ -120,8 +117,14 @@ func describeTopicPartitions(x *exchange, req *kmsg.DescribeTopicPartitionsReque
 			return nil, err
 		}
 	}
+	if err := x.leadDescribedViews(resp.Topics); err != nil {
+		return nil, err
+	}
 	for i := range resp.Topics {
 		if t := &resp.Topics[i]; t.Topic != nil {
+			if ref := refOf(t.Topic, t.TopicID); x.sees(ref) && !x.isSameTopic(ref) {
+				*t = answer[kmsg.DescribeTopicPartitionsResponseTopic](*t.Topic, unknownTopic)
+			}
 			x.restate(&t.AuthorizedOperations, t.ErrorCode == 0, record.Stream.Named(*t.Topic))
 		}
 	}

@@ -13,18 +13,20 @@ const consumerID = -1
 
 func listOffsets(x *exchange, req *kmsg.ListOffsetsRequest) (*kmsg.ListOffsetsResponse, error) {
 	req.ReplicaID = consumerID
-	return forwardSome(x, req, &req.Topics,
+	return forwardToBases(x, req, &req.Topics,
 		func(r *kmsg.ListOffsetsResponse) *[]kmsg.ListOffsetsResponseTopic { return &r.Topics },
-		func(t *kmsg.ListOffsetsRequestTopic) *refusal { return x.needStream(record.Discover, named(t.Topic)) })
+		func(t *kmsg.ListOffsetsRequestTopic) *refusal { return x.needLog(t.Topic) },
+		func(t *kmsg.ListOffsetsRequestTopic) *string { return &t.Topic },
+		func(t *kmsg.ListOffsetsResponseTopic) *string { return &t.Topic })
 }
 
 func offsetForLeaderEpoch(x *exchange, req *kmsg.OffsetForLeaderEpochRequest) (*kmsg.OffsetForLeaderEpochResponse, error) {
 	req.ReplicaID = consumerID
-	return forwardSome(x, req, &req.Topics,
+	return forwardToBases(x, req, &req.Topics,
 		func(r *kmsg.OffsetForLeaderEpochResponse) *[]kmsg.OffsetForLeaderEpochResponseTopic { return &r.Topics },
-		func(t *kmsg.OffsetForLeaderEpochRequestTopic) *refusal {
-			return x.needStream(record.Discover, named(t.Topic))
-		})
+		func(t *kmsg.OffsetForLeaderEpochRequestTopic) *refusal { return x.needLog(t.Topic) },
+		func(t *kmsg.OffsetForLeaderEpochRequestTopic) *string { return &t.Topic },
+		func(t *kmsg.OffsetForLeaderEpochResponseTopic) *string { return &t.Topic })
 }
 
 // needReadUnless is the check for each topic of a request that may be refused whole.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -63,6 +64,7 @@ type write struct {
 	resp     *kmsg.ProduceResponse // every partition of the request, in its order
 	slots    map[partitionRef]*slot
 	silent   bool // acks=0
+	raised   bool // the client named its topics, and the broker is given their ids
 	spent    int  // of maxSealedRequest
 	fault    error
 	throttle time.Duration
@@ -105,6 +107,9 @@ func (s *session) Produce(ctx context.Context, r *relay.Request) (flight *relay.
 		w.forward.Acks = 1 // the client wants no answer, but replay windows and sealing do
 	}
 	if len(w.forward.Topics) > 0 {
+		// A transaction's version also says who adds its partitions, and must stay.
+		identified := !slices.ContainsFunc(w.forward.Topics, func(t kmsg.ProduceRequestTopic) bool { return t.TopicID == record.ID{} })
+		w.raised = identified && req.TransactionID == nil && x.raise(&w.forward, firstProduceByID)
 		flight.Forward = &w.forward
 	}
 	return flight, nil
@@ -142,7 +147,7 @@ func (w *write) admit(req *kmsg.ProduceRequest) (size int) {
 		if no == nil {
 			stream, no = w.find(record.Insert, topic)
 		}
-		forward := kmsg.ProduceRequestTopic{Topic: t.Topic, TopicID: t.TopicID}
+		forward := kmsg.ProduceRequestTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			size += len(p.Records)
 			s := w.slots[partitionRef{topic, p.Partition}]
@@ -153,6 +158,7 @@ func (w *write) admit(req *kmsg.ProduceRequest) (size int) {
 			}
 		}
 		if len(forward.Partitions) > 0 {
+			forward.TopicID = stream.TopicID
 			w.forward.Topics = append(w.forward.Topics, forward)
 		}
 	}
@@ -210,7 +216,7 @@ func (w *write) checkProducer(stream *catalog.Stream, batch *wire.Header) *refus
 		return nil
 	}
 	no := &refusal{kerr.TopicAuthorizationFailed, "the producer id was given to another user or transactional id"}
-	w.cfg.Events(record.Event{Kind: record.Refused, User: w.caller.Principal.Name, Peer: w.caller.Peer, Object: record.Stream.Named(stream.Name), Reason: no.reason})
+	w.cfg.Events(record.Event{Kind: record.Refused, Peer: w.caller.Peer, Object: record.Stream.Named(stream.Name), Reason: no.reason}.By(w.caller.Principal))
 	return no
 }
 
@@ -261,8 +267,15 @@ func (w *write) settle(stored *kmsg.ProduceResponse) (complete bool) {
 	if stored != nil {
 		w.resp.ThrottleMillis, w.resp.Brokers = stored.ThrottleMillis, stored.Brokers
 		for _, t := range stored.Topics {
+			topic := topicRef{t.Topic, t.TopicID}
+			if stream := w.state.StreamByTopicID(t.TopicID); w.raised && stream != nil {
+				topic = named(stream.Name)
+			}
 			for _, p := range t.Partitions {
-				if s := w.slots[partitionRef{topicRef{t.Topic, t.TopicID}, p.Partition}]; s != nil && s.admission != nil {
+				if w.raised {
+					p.ErrorCode = inTermsOfNames(p.ErrorCode)
+				}
+				if s := w.slots[partitionRef{topic, p.Partition}]; s != nil && s.admission != nil {
 					s.settle(p)
 				}
 			}

@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"math"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,6 +18,9 @@ func shareGroupHeartbeat(x *exchange, req *kmsg.ShareGroupHeartbeatRequest) (kms
 	if no == nil {
 		no = x.needNames(req.SubscribedTopicNames)
 	}
+	if no == nil && slices.ContainsFunc(req.SubscribedTopicNames, func(name string) bool { return x.isView(named(name)) }) {
+		no = unsharedView
+	}
 	return forwardUnless(no, x, req)
 }
 
@@ -26,6 +31,15 @@ func (x *exchange) needShareGroup(group *string) *refusal {
 	return x.need(record.Use, record.Group.Named(*group))
 }
 
+// needShared refuses a view: the broker would hand out the records of its shadow, which has none.
+func (x *exchange) needShared(topicID record.ID) *refusal {
+	no := x.needStream(record.Read, topicRef{id: topicID})
+	if no == nil && x.isView(topicRef{id: topicID}) {
+		return unsharedView
+	}
+	return no
+}
+
 // shareFetch leaves hidden offsets among those acquired. A client acknowledges an
 // acquired offset that has no record as a gap, so they are not delivered again.
 func shareFetch(x *exchange, req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchResponse, error) {
@@ -34,12 +48,14 @@ func shareFetch(x *exchange, req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchRespo
 	}
 	req.MaxBytes, req.MaxWaitMillis = min(req.MaxBytes, maxFetchBytes), min(req.MaxWaitMillis, int32(maxFetchWait.Milliseconds()))
 	denied := sift[kmsg.ShareFetchResponseTopic](&req.Topics, func(t *kmsg.ShareFetchRequestTopic) *refusal {
-		return x.needStream(record.Read, topicRef{id: t.TopicID})
+		return x.needShared(t.TopicID)
 	})
 	// The session's epoch must advance even if nothing is left, and the session may hold
 	// partitions that the caller has since lost.
 	req.ForgottenTopicsData = append(req.ForgottenTopicsData, x.lostShares...)
 	x.lostShares = nil
+	shares := x.followShares(req)
+	own, asked := x.pauseStalled(req, shares), time.Now()
 	resp, err := req.RequestWith(x.ctx, x)
 	if err != nil {
 		return nil, err
@@ -48,9 +64,20 @@ func shareFetch(x *exchange, req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchRespo
 		return nil, errNoLease
 	}
 	x.state = x.cfg.Catalog()
+	locked := time.Now().Add(time.Duration(resp.AcquisitionLockTimeoutMillis) * time.Millisecond / 2)
 	for i := range resp.Topics {
 		for j := range resp.Topics[i].Partitions {
-			x.releaseShare(resp.Topics[i].TopicID, &resp.Topics[i].Partitions[j])
+			p := &resp.Topics[i].Partitions[j]
+			x.releaseShare(sharedPartition{*req.GroupID, resp.Topics[i].TopicID, p.Partition}, p, shares, locked)
+		}
+	}
+	if len(own) > 0 && resp.ErrorCode == 0 && !req.IsRenewAck {
+		x.answerStalled(resp, own)
+		// With nothing to wait for, the broker answers at once, and the client would spin.
+		if wait := min(time.Duration(req.MaxWaitMillis)*time.Millisecond, probeEvery) - time.Since(asked); wait > 0 && recordBytes(resp) == 0 {
+			if err := x.conn.Sleep(wait); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for _, t := range denied {
@@ -62,11 +89,24 @@ func shareFetch(x *exchange, req *kmsg.ShareFetchRequest) (*kmsg.ShareFetchRespo
 	return resp, nil
 }
 
+func (x *exchange) answerStalled(resp *kmsg.ShareFetchResponse, own map[sharedPartition]stalled) {
+	for at, s := range own {
+		switch p := answerFor(resp, at); {
+		case len(p.AcquiredRecords) > 0:
+		case s.cause != nil:
+			p.ErrorCode, p.ErrorMessage = refusedReadAs[pipeline.CauseOf(s.cause)].Code, kmsg.StringPtr(s.cause.Error())
+		default:
+			p.Records, p.AcquiredRecords = s.held.Records, slices.Clone(s.held.AcquiredRecords)
+			x.releaseShare(at, p, s.holder, s.locked)
+		}
+	}
+}
+
 // releaseShare authorizes the response, which holds partitions that the request did not name.
-func (x *exchange) releaseShare(topicID record.ID, p *kmsg.ShareFetchResponseTopicPartition) {
-	stored, acquired := p.Records, p.AcquiredRecords
+func (x *exchange) releaseShare(at sharedPartition, p *kmsg.ShareFetchResponseTopicPartition, holder *shareSession, locked time.Time) {
+	topicID, stored, acquired := at.topic, p.Records, p.AcquiredRecords
 	p.Records, p.AcquiredRecords = []byte{}, nil
-	if no := x.needStream(record.Read, topicRef{id: topicID}); no != nil {
+	if no := x.needShared(topicID); no != nil {
 		p.ErrorCode, p.ErrorMessage = no.code.Code, nil
 		x.lostShares = append(x.lostShares, kmsg.ShareFetchRequestForgottenTopicsData{TopicID: topicID, Partitions: []int32{p.Partition}})
 		return
@@ -78,6 +118,16 @@ func (x *exchange) releaseShare(topicID record.ID, p *kmsg.ShareFetchResponseTop
 		Caller: x.caller, Stream: x.lookUp(topicRef{id: topicID}), Partition: p.Partition,
 		From: acquired[0].FirstOffset, Batches: stored, Limit: maxShareBytes, FirstLimit: math.MaxInt,
 	})
+	if err != nil && pipeline.CauseOf(err) == pipeline.Fault {
+		waiting := keep(slices.Clone(acquired), func(a *kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
+			a.FirstOffset = max(a.FirstOffset, released.Next)
+			return a.FirstOffset <= a.LastOffset
+		})
+		if len(waiting) > 0 {
+			held := kmsg.ShareFetchResponseTopicPartition{Records: stored, AcquiredRecords: waiting}
+			x.stalls.begin(at, &stall{held: held, holder: holder, locked: locked, cause: err})
+		}
+	}
 	// What was not reached is no gap. It stays locked, and comes again when its lock runs out.
 	p.AcquiredRecords = keep(acquired, func(a *kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
 		if err != nil || released.Full {

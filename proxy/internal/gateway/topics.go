@@ -94,7 +94,7 @@ func checkTopicName(name string) *refusal {
 // uncatalogued reports a change that the broker made and the catalog did not.
 func (x *exchange) uncatalogued(topic, verb, remedy string, cause error) (int16, *string) {
 	message := fmt.Sprintf("the broker %s the topic, but Weir could not note that in its catalog\nhint: an admin can finish with %s", verb, remedy)
-	x.cfg.Events(record.Event{Kind: record.Fault, User: x.caller.Principal.Name, Object: record.Stream.Named(topic), Reason: cause.Error() + ": " + message})
+	x.cfg.Events(record.Event{Kind: record.Fault, Object: record.Stream.Named(topic), Reason: cause.Error() + ": " + message}.By(x.caller.Principal))
 	return kerr.UnknownServerError.Code, &message
 }
 
@@ -102,7 +102,7 @@ func deleteTopics(x *exchange, req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopic
 	answers := func(r *kmsg.DeleteTopicsResponse) *[]kmsg.DeleteTopicsResponseTopic { return &r.Topics }
 	asked := map[*catalog.Stream]bool{}
 	check := func(t topicRef) *refusal {
-		no := x.needStream(record.Drop, t)
+		no := x.needChange(record.Drop, t)
 		if no == nil {
 			asked[x.lookUp(t)] = true
 		}
@@ -137,15 +137,28 @@ func deleteTopics(x *exchange, req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopic
 }
 
 func createPartitions(x *exchange, req *kmsg.CreatePartitionsRequest) (*kmsg.CreatePartitionsResponse, error) {
-	return forwardSome(x, req, &req.Topics,
+	resp, err := forwardSome(x, req, &req.Topics,
 		func(r *kmsg.CreatePartitionsResponse) *[]kmsg.CreatePartitionsResponseTopic { return &r.Topics },
-		func(t *kmsg.CreatePartitionsRequestTopic) *refusal { return x.needStream(record.Alter, named(t.Topic)) })
+		func(t *kmsg.CreatePartitionsRequestTopic) *refusal { return x.needChange(record.Alter, named(t.Topic)) })
+	if err != nil || req.ValidateOnly {
+		return resp, err
+	}
+	counts := map[string]int{}
+	for _, t := range req.Topics {
+		counts[t.Topic] = int(t.Count)
+	}
+	for _, t := range resp.Topics {
+		if count, asked := counts[t.Topic]; asked && t.ErrorCode == 0 {
+			x.growViews(x.state.Streams[t.Topic], count)
+		}
+	}
+	return resp, nil
 }
 
 func deleteRecords(x *exchange, req *kmsg.DeleteRecordsRequest) (*kmsg.DeleteRecordsResponse, error) {
 	return forwardSome(x, req, &req.Topics,
 		func(r *kmsg.DeleteRecordsResponse) *[]kmsg.DeleteRecordsResponseTopic { return &r.Topics },
-		func(t *kmsg.DeleteRecordsRequestTopic) *refusal { return x.needStream(record.Purge, named(t.Topic)) })
+		func(t *kmsg.DeleteRecordsRequestTopic) *refusal { return x.needChange(record.Purge, named(t.Topic)) })
 }
 
 func describeProducers(x *exchange, req *kmsg.DescribeProducersRequest) (*kmsg.DescribeProducersResponse, error) {
