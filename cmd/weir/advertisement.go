@@ -22,14 +22,6 @@ func advertisementFlags(cmd *cobra.Command, s *api.AdvertisementSettings) {
 	}
 }
 
-// setText sets a field that stays nil without its flag.
-func setText(field **string) func(string) error {
-	return func(text string) error {
-		*field = &text
-		return nil
-	}
-}
-
 func streamFind(a *app) *cobra.Command {
 	var req api.FindStreams
 	cmd := a.control("find [WORD...]", "Search the streams that you may discover", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
