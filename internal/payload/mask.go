@@ -2,15 +2,19 @@ package payload
 
 import (
 	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"hash"
+	"math/big"
 	"unicode/utf8"
-
-	"github.com/weirproxy/weir/internal/expr"
 )
 
-// A Mask hides one field wherever the value has it.
+// A Mask hides one field wherever the payload has it.
 type Mask struct {
-	// Path names the field from the top, in any case, and is not empty. An array on
-	// the way stands for each of its elements.
+	// Path names the field from the top, in any case. An array on the way stands for
+	// each of its elements. The empty path names the whole payload.
 	Path []string
 	// Each masks every element of the field, if it is an array, and not the whole.
 	Each bool
@@ -22,7 +26,7 @@ type Mask struct {
 // comes first here is used.
 type MaskKind uint8
 
-// The kinds of mask.
+// The kinds of mask. The first three tell nothing of the value, and so fit any type.
 const (
 	Remove MaskKind = iota
 	Null
@@ -38,73 +42,80 @@ func (m *Mask) stricterThan(other *Mask) bool {
 	return other == nil || m.Kind < other.Kind || m.Kind == other.Kind && m.Keep < other.Keep
 }
 
-// plan says what becomes of the value at n: a mask replaces it, or masks go on beneath it.
-func (n *node) plan(isArray bool) (replacement *Mask, beneath *node) {
-	if n == nil {
-		return nil, nil
-	}
-	replacement = n.mask
-	// A field that should be an array and is not counts as its only element.
-	if n.each != nil && !isArray && n.each.mask.stricterThan(replacement) {
-		replacement = n.each.mask
-	}
-	if replacement != nil {
-		return replacement, nil
-	}
-	return nil, n
+// AppendText appends what the mask makes of a string, as it does in a field of any
+// format. Remove and Null make nothing of it. Hash redacts if there is no secret.
+func (m Mask) AppendText(dst, text, secret []byte) []byte {
+	return m.appendText(dst, text, secret, new(hasher))
 }
 
-func (n *node) removes(isArray bool) bool {
-	replacement, _ := n.plan(isArray)
-	return replacement != nil && replacement.Kind == Remove
-}
-
-// Masked returns the value of a successful Scan with its masks applied. Every
-// other byte is as it was.
-func (s *Scanner) Masked() ([]byte, error) {
+func (m *Mask) appendText(dst, text, secret []byte, h *hasher) []byte {
 	switch {
-	case s.err != nil:
-		return nil, s.err
-	case s.maskErr != nil:
-		return nil, s.maskErr
-	case s.copied == 0:
-		return s.doc, nil
+	case m.Kind <= Null:
+		return dst
+	case m.Kind == KeepLast:
+		return append(append(dst, redacted...), tail(text, m.Keep)...)
+	case m.Kind != Hash || len(secret) == 0:
+		return append(dst, redacted...)
+	case !isUUID(text):
+		return hex.AppendEncode(dst, h.sum(secret, text)[:16])
 	}
-	s.cut(len(s.doc), len(s.doc))
-	return s.out, nil
+	// A UUID hashes to a UUID, since a schema may demand one.
+	h.lowered = appendFolded(h.lowered[:0], text)
+	sum := h.sum(secret, h.lowered)
+	for _, size := range [...]int{4, 2, 2, 2} {
+		dst, sum = append(hex.AppendEncode(dst, sum[:size]), '-'), sum[size:]
+	}
+	return hex.AppendEncode(dst, sum[:6])
 }
 
-// cut leaves doc[from:to] out of the masked form.
-func (s *Scanner) cut(from, to int) {
-	s.out, s.copied = append(s.out, s.doc[s.copied:from]...), to
+// maskText is appendText into working space, which the next call takes back.
+func (s *Scanner) maskText(m *Mask, text []byte) []byte {
+	s.masking = m.appendText(s.masking[:0], text, s.plan.secret, &s.hasher)
+	return s.masking
 }
 
-// replace masks the value that began at start and has just been scanned.
-func (s *Scanner) replace(m *Mask, kind expr.Kind, start int) {
-	raw := s.doc[start:s.at]
-	s.cut(start, s.at)
-	switch {
-	case m.Kind == Null, m.Kind == KeepLast && kind == expr.Null:
-		s.out = append(s.out, "null"...)
-	case m.Kind == Redact:
-		s.out = appendRedacted(s.out, nil)
-	case m.Kind == KeepLast && kind == expr.Number:
-		s.out = appendRedacted(s.out, tail(raw, m.Keep))
-	case m.Kind == KeepLast && kind == expr.String:
-		s.name = appendUnquoted(s.name[:0], raw)
-		s.out = appendRedacted(s.out, tail(s.name, m.Keep))
-	default:
-		s.maskErr = ErrCannotMask
-	}
+// hashNumber gives a number for a number in canonical form: the first 63 bits of what its digits give.
+func (s *Scanner) hashNumber(digits []byte) int64 {
+	return int64(binary.BigEndian.Uint64(s.hasher.sum(s.plan.secret, digits)) >> 1)
 }
 
-// refuseEmbedded looks at a string that stands where a mask expects an object. If
-// the string is itself JSON, the field may be in it, out of the mask's reach.
-func (s *Scanner) refuseEmbedded(quoted []byte) {
-	s.name = appendUnquoted(s.name[:0], quoted)
-	if inner := bytes.TrimLeft(s.name, " \t\r\n\"\\["); len(inner) > 0 && inner[0] == '{' {
-		s.maskErr = ErrCannotMask
+// canonical spells equal JSON numbers alike, and integers as their digits.
+func canonical(number []byte) []byte {
+	if !bytes.ContainsAny(number, ".eE") && string(number) != "-0" {
+		return number
 	}
+	value, _ := new(big.Rat).SetString(string(number)) // it was scanned, and is within the limits
+	return []byte(value.RatString())
+}
+
+// A hasher keeps HMAC's state from one field to the next.
+type hasher struct {
+	mac                     hash.Hash
+	secret, digest, lowered []byte
+}
+
+func (h *hasher) sum(secret, text []byte) []byte {
+	if h.mac == nil || !hmac.Equal(h.secret, secret) {
+		h.mac, h.secret = hmac.New(sha256.New, secret), secret
+	}
+	h.mac.Reset()
+	h.mac.Write(text)
+	h.digest = h.mac.Sum(h.digest[:0])
+	return h.digest
+}
+
+const nilUUID = "00000000-0000-0000-0000-000000000000"
+
+func isUUID(text []byte) bool {
+	if len(text) != len(nilUUID) {
+		return false
+	}
+	for i, c := range text {
+		if isHex := c-'0' <= 9 || lower(c)-'a' <= 5; nilUUID[i] == '-' && c != '-' || nilUUID[i] != '-' && !isHex {
+			return false
+		}
+	}
+	return true
 }
 
 // tail returns the last n characters of text, or none if that would be all of them.
@@ -120,18 +131,10 @@ func tail(text []byte, n int) []byte {
 	return text[at:]
 }
 
-func appendRedacted(dst, kept []byte) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, `"`+redacted...)
-	for _, c := range kept {
-		switch {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c < ' ':
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			dst = append(dst, c)
-		}
+// refuseEmbedded looks at a string that stands where a mask expects an object. If
+// the string is itself JSON or XML, the field may be in it, out of the mask's reach.
+func (s *Scanner) refuseEmbedded(text []byte) {
+	if inner := bytes.TrimLeft(text, " \t\r\n\"\\[\ufeff"); len(inner) > 0 && (inner[0] == '{' || inner[0] == '<') {
+		s.refuseMask()
 	}
-	return append(dst, '"')
 }

@@ -8,9 +8,8 @@
 package payload
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/weirproxy/weir/internal/expr"
 )
@@ -36,28 +35,47 @@ type Spec struct {
 	Secret []byte
 }
 
+// The codecs that need no schema.
+var (
+	JSON Codec = jsonCodec{}
+	// FramedJSON is JSON behind Confluent's framing. The schema that it names is not read.
+	FramedJSON Codec = jsonCodec{framed: true}
+	XML              = XMLWithLists(nil)
+	// Text is one string, which the empty path names.
+	Text Codec = transcoder{open: func([]byte) (layout, int, error) { return plainText{}, 0, nil }}
+)
+
+// The limits on a payload. Those on numbers keep exact arithmetic cheap.
+const (
+	MaxDepth          = 128
+	MaxNumberLength   = 1000
+	MaxExponentDigits = 4
+
+	// In a format other than JSON a few bytes can stand for very many values, or for
+	// long names. So both are limited in proportion to the payload, and outright.
+	maxValues, baseValues, valuesPerByte       = 4 << 20, 1 << 16, 32
+	maxRendered, baseRendered, renderedPerByte = 64 << 20, 1 << 20, 256
+)
+
 // ErrUnavailable says that the payload's schema is not known yet. The same payload may be read later.
 var ErrUnavailable = errors.New("the schema is not available")
 
-// The codecs that need no schema. Text is one string, which the empty path names.
-var JSON, XML, Text Codec = jsonCodec{}, jsonCodec{}, jsonCodec{} // SCAFFOLD
-
-type jsonCodec struct{}
-
-func (jsonCodec) Plan(spec Spec) (*Plan, error) {
-	if spec.Only != nil {
-		return nil, ErrCannotMask
-	}
-	return NewPlan(spec.Fields, spec.Masks), nil
-}
-
-func (jsonCodec) Check(b []byte, paths []expr.Path) error { return Check(b, paths) }
-
-func (jsonCodec) Decode(b []byte) (v any, err error) {
-	if err := Check(b, nil); err != nil {
-		return nil, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(b))
-	decoder.UseNumber()
-	return v, decoder.Decode(&v)
-}
+// The reasons to refuse a payload for good.
+var (
+	ErrNotJSON     = errors.New("the value is not JSON in UTF-8")
+	ErrNotAvro     = errors.New("the value is not Avro of its schema")
+	ErrNotProtobuf = errors.New("the value is not Protobuf of its schema")
+	ErrNotXML      = errors.New("the value is not well-formed XML in UTF-8")
+	ErrNotText     = errors.New("the value is not text in UTF-8")
+	ErrDTD         = errors.New("the value has a DTD, or an entity that XML does not predefine")
+	ErrNotFramed   = errors.New("the value lacks the Schema Registry's framing, which the stream expects\n" +
+		"hint: for Avro or Protobuf without it, give the stream a file with --schema")
+	ErrFramed = errors.New("the value has the Schema Registry's framing, which the stream does not expect\n" +
+		"hint: --format avro, protobuf or json-schema, with no schema file, reads it")
+	ErrTooDeep    = fmt.Errorf("the value nests more than %d deep", MaxDepth)
+	ErrTooLarge   = errors.New("the value holds too many fields and elements for its size")
+	ErrHugeNumber = fmt.Errorf("the value has a number of more than %d characters, or an exponent of more than %d digits", MaxNumberLength, MaxExponentDigits)
+	ErrAmbiguous  = errors.New("the value is ambiguous: a name that policy looks at is repeated, or written in another case")
+	ErrNoMeaning  = errors.New("a field that policy looks at cannot be compared: it is NaN, infinite, or outside its type")
+	ErrCannotMask = errors.New("a mask does not fit the value: its field is inside a string or bytes, or has a type that cannot hold the result")
+)

@@ -2,117 +2,116 @@ package payload
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 
 	"github.com/weirproxy/weir/internal/expr"
 )
 
-// The limits on a JSON value. Those on numbers keep exact arithmetic cheap.
-const (
-	MaxDepth          = 128
-	MaxNumberLength   = 1000
-	MaxExponentDigits = 4
-)
-
-// The reasons to refuse a value.
-var (
-	ErrNotJSON    = errors.New("the value is not JSON in UTF-8")
-	ErrTooDeep    = fmt.Errorf("the value nests more than %d deep", MaxDepth)
-	ErrHugeNumber = fmt.Errorf("the value has a number of more than %d characters, or an exponent of more than %d digits", MaxNumberLength, MaxExponentDigits)
-	ErrAmbiguous  = errors.New("the value is ambiguous: a name that policy looks at is repeated, or written in another case")
-	ErrCannotMask = errors.New("a mask does not fit the value: its field is inside a string, or has no characters to keep")
-)
-
 // A Plan says which fields to read and which to mask. It may be shared.
 type Plan struct {
-	fields, masks *node // nil if there are none
-	slots, nodes  int
+	format format
+	fields *node  // nil if there are none
+	masks  *cover // likewise
+	secret []byte
+	slots  int
+	places int // how many nodes and covers
 }
 
-// A node is a place in a value that a Plan cares about.
+// A node is a place in a payload that is on the way to a field.
 type node struct {
 	id       int
 	name     string
 	folded   string
 	members  []*node
+	names    sieve
 	elements map[int]*node
 
 	slots []int // of a field: where its value goes
 	whole bool  // of a field: every name beneath it matters
-
-	mask *Mask // replaces the value here
-	each *node // stands for every element of the array here
 }
 
-// NewPlan plans to read fields, whose paths start at the value, and to apply masks.
-func NewPlan(fields []expr.Path, masks []Mask) *Plan {
-	p := &Plan{slots: len(fields)}
-	for slot, path := range fields {
+type format interface{ scan(*Scanner, *Plan) }
+
+func newPlan(f format, spec Spec) (*Plan, error) {
+	for _, m := range spec.Masks {
+		switch {
+		case m.Kind > KeepLast || m.Keep < 0:
+			return nil, errors.New("there is no such mask")
+		case m.Kind == Hash && len(spec.Secret) == 0:
+			return nil, errors.New("a hash mask needs the gateway's secret, and there is none here")
+		}
+	}
+	p := &Plan{format: f, slots: len(spec.Fields), secret: spec.Secret}
+	for slot, path := range spec.Fields {
 		n := p.field(path)
 		n.slots = append(n.slots, slot)
 	}
-	for _, m := range masks {
-		p.addMask(m)
+	if p.masks = p.cover(spec.Masks, spec.Only, spec.Only != nil); p.places > maxPlaces {
+		return nil, errTooManyPlaces
 	}
+	return p, nil
+}
+
+// NewPlan is JSON.Plan for masks that need no secret.
+func NewPlan(fields []expr.Path, masks []Mask) *Plan {
+	p, _ := JSON.Plan(Spec{Fields: fields, Masks: masks})
 	return p
 }
 
-// Check reports whether value is JSON that has one meaning at these paths and
-// everywhere beneath them. It allocates.
-func Check(value []byte, paths []expr.Path) error {
-	p := &Plan{}
+// Check is JSON.Check.
+func Check(value []byte, paths []expr.Path) error { return JSON.Check(value, paths) }
+
+func check(f format, b []byte, paths []expr.Path) error {
+	p := &Plan{format: f}
 	for _, path := range paths {
 		p.field(path).whole = true
 	}
-	return p.Scan(new(Scanner), value)
+	return p.Scan(new(Scanner), b)
 }
 
 func (p *Plan) field(path expr.Path) *node {
-	n := p.ensure(&p.fields)
+	if p.fields == nil {
+		p.fields = &node{id: p.nextID()}
+	}
+	n := p.fields
 	for _, step := range path {
-		if !step.IsIndex {
+		if step.IsIndex {
+			n = p.element(n, step.Index)
+		} else {
 			n = p.member(n, step.Name)
-			continue
 		}
-		if n.elements == nil {
-			n.elements = map[int]*node{}
-		}
-		element := n.elements[step.Index]
-		n.elements[step.Index] = p.ensure(&element)
-		n = element
 	}
 	return n
-}
-
-func (p *Plan) addMask(m Mask) {
-	n := p.ensure(&p.masks)
-	for _, name := range m.Path {
-		n = p.member(n, string(appendFolded(nil, []byte(name))))
-	}
-	if m.Each {
-		n = p.ensure(&n.each)
-	}
-	if m.stricterThan(n.mask) {
-		n.mask = &m
-	}
 }
 
 func (p *Plan) member(parent *node, name string) *node {
-	for _, n := range parent.members {
-		if n.name == name {
-			return n
-		}
+	if i := slices.IndexFunc(parent.members, func(n *node) bool { return n.name == name }); i >= 0 {
+		return parent.members[i]
 	}
-	var n *node
-	parent.members = append(parent.members, p.ensure(&n))
-	n.name, n.folded = name, string(appendFolded(nil, []byte(name)))
+	n := &node{id: p.nextID(), name: name, folded: fold(name)}
+	parent.members = append(parent.members, n)
+	parent.names |= sieveFor(n.folded)
 	return n
 }
 
-func (p *Plan) ensure(n **node) *node {
-	if *n == nil {
-		*n = &node{id: p.nodes}
-		p.nodes++
+func (p *Plan) element(parent *node, index int) *node {
+	if parent.elements == nil {
+		parent.elements = map[int]*node{}
 	}
-	return *n
+	if parent.elements[index] == nil {
+		parent.elements[index] = &node{id: p.nextID()}
+	}
+	return parent.elements[index]
+}
+
+func (p *Plan) nextID() int {
+	p.places++
+	return p.places - 1
+}
+
+func (n *node) sieve() sieve {
+	if n == nil {
+		return 0
+	}
+	return n.names
 }

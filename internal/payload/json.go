@@ -1,56 +1,57 @@
 package payload
 
 import (
-	"slices"
+	"bytes"
+	"encoding/json"
+	"strconv"
 
 	"github.com/weirproxy/weir/internal/expr"
 )
 
-// A Scanner holds the outcome of one Scan, until the next. Its zero value is ready.
-type Scanner struct {
-	doc []byte
-	at  int
-	err error
+// jsonCodec reads and masks in one pass, which allocates nothing.
+type jsonCodec struct{ framed bool }
 
-	fields  []expr.Value
-	decoded []byte // the strings among fields that had escapes
-	name    []byte // working space for one name or string
-	folded  []byte
+func (c jsonCodec) Plan(spec Spec) (*Plan, error) { return newPlan(c, spec) }
 
-	objects uint64   // how many objects have begun, in all scans
-	seenIn  []uint64 // by node: the object in which its name last appeared
-	whole   int      // how many enclosing fields care about every name
+func (c jsonCodec) Check(b []byte, paths []expr.Path) error { return check(c, b, paths) }
 
-	out     []byte // the masked form of doc[:copied]
-	copied  int
-	maskErr error
+func (c jsonCodec) Decode(b []byte) (any, error) {
+	if err := c.Check(b, nil); err != nil {
+		return nil, err
+	}
+	if c.framed {
+		b = b[frameSize:]
+	}
+	return decodeJSON(b)
 }
 
-// Scan checks that value is JSON, and leaves its fields and its masked form in s.
-func (p *Plan) Scan(s *Scanner, value []byte) error {
-	s.doc, s.at, s.err, s.whole = value, 0, nil, 0
-	s.out, s.copied, s.maskErr, s.decoded = s.out[:0], 0, nil, s.decoded[:0]
-	s.fields = slices.Grow(s.fields[:0], p.slots)[:p.slots]
-	clear(s.fields)
-	s.seenIn = slices.Grow(s.seenIn[:0], p.nodes)[:p.nodes] // what it holds is from earlier objects
+func decodeJSON(b []byte) (v any, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(b))
+	decoder.UseNumber()
+	if decoder.Decode(&v) != nil {
+		return nil, ErrNotJSON // the decoder's own error quotes the payload
+	}
+	return v, nil
+}
 
+func (c jsonCodec) scan(s *Scanner, p *Plan) {
+	switch _, framed := schemaID(s.doc); {
+	case framed && c.framed:
+		s.at = frameSize
+	case c.framed:
+		s.fail(ErrNotFramed)
+	case looksFramed(s.doc):
+		s.fail(ErrFramed)
+	}
+	s.document(p.fields, p.masks)
+}
+
+func (s *Scanner) document(fields *node, masks *cover) {
 	s.peek()
-	s.value(p.fields, p.masks, 0)
-	if s.peek(); s.at < len(value) {
+	s.value(fields, masks, 0)
+	if s.peek(); s.at < len(s.doc) {
 		s.fail(ErrNotJSON)
 	}
-	return s.err
-}
-
-// Field returns the value at the plan's field of that index.
-func (s *Scanner) Field(index int) expr.Value { return s.fields[index] }
-
-// fail keeps the first error and skips to the end, where every loop stops.
-func (s *Scanner) fail(err error) {
-	if s.err == nil {
-		s.err = err
-	}
-	s.at = len(s.doc)
 }
 
 // peek skips white space and returns the next byte, or 0 at the end.
@@ -65,13 +66,13 @@ func (s *Scanner) peek() byte {
 
 // value scans the value that begins here. field and mask are its places in the
 // plan, and may be nil.
-func (s *Scanner) value(field, mask *node, depth int) {
+func (s *Scanner) value(field *node, mask *cover, depth int) {
 	if field == nil && mask == nil {
 		s.descend(nil, nil, depth)
 		return
 	}
-	start, isArray := s.at, s.peek() == '['
-	replacement, beneath := mask.plan(isArray)
+	replacement, beneath := mask.plan(s.upcoming())
+	start := s.at
 	if field != nil && field.whole {
 		s.whole++
 	}
@@ -86,11 +87,25 @@ func (s *Scanner) value(field, mask *node, depth int) {
 	case replacement != nil:
 		s.replace(replacement, kind, start)
 	case beneath != nil && kind == expr.String:
-		s.refuseEmbedded(s.doc[start:s.at])
+		s.name = appendUnquoted(s.name[:0], s.doc[start:s.at])
+		s.refuseEmbedded(s.name)
 	}
 }
 
-func (s *Scanner) descend(field, mask *node, depth int) (kind expr.Kind, plain bool) {
+// upcoming tells the shape of the value that begins here.
+func (s *Scanner) upcoming() shape {
+	switch s.peek() {
+	case '{':
+		return anObject
+	case '[':
+		return anArray
+	case 'n':
+		return aNull
+	}
+	return aScalar
+}
+
+func (s *Scanner) descend(field *node, mask *cover, depth int) (kind expr.Kind, plain bool) {
 	switch s.peek() {
 	case '"':
 		return expr.String, s.text()
@@ -134,22 +149,27 @@ func (s *Scanner) capture(field *node, kind expr.Kind, raw []byte, plain bool) {
 	}
 }
 
-func (s *Scanner) object(field, mask *node, depth int) {
+func (s *Scanner) object(field *node, mask *cover, depth int) {
 	s.objects++
 	object := s.objects
 	var names map[string]bool
 	if s.whole > 0 {
 		names = map[string]bool{}
 	}
+	matters := field.sieve() | mask.sieve()
 	items := s.open('}', depth)
 	for items.more {
+		if names == nil {
+			s.skipMembers(&items, matters)
+		}
 		start := s.at
 		if s.peek() != '"' {
 			s.fail(ErrNotJSON)
 			return
 		}
 		plain := s.text()
-		var memberField, memberMask *node
+		var memberField *node
+		var memberMask *cover
 		if s.err == nil && (field != nil || mask != nil || names != nil) {
 			memberField, memberMask = s.match(s.doc[start:s.at], plain, field, mask, object, names)
 		}
@@ -158,23 +178,20 @@ func (s *Scanner) object(field, mask *node, depth int) {
 			return
 		}
 		s.at++
-		removed := memberMask.removes(s.peek() == '[')
+		removed := memberMask.removes(s.upcoming())
 		s.item(&items, start, memberField, memberMask, removed)
 	}
 }
 
-func (s *Scanner) array(field, mask *node, depth int) {
-	// A mask's path passes through arrays: it goes on in every element.
-	if mask != nil && mask.each != nil {
-		mask = mask.each
-	}
+func (s *Scanner) array(field *node, mask *cover, depth int) {
+	mask = mask.element()
 	items := s.open(']', depth)
 	for i := 0; items.more; i++ {
 		var element *node
 		if field != nil {
 			element = field.elements[i]
 		}
-		s.item(&items, s.at, element, mask, mask.removes(s.peek() == '['))
+		s.item(&items, s.at, element, mask, mask.removes(s.upcoming()))
 	}
 }
 
@@ -201,7 +218,7 @@ func (s *Scanner) open(closer byte, depth int) list {
 }
 
 // item scans the value of the item that began at start, and the comma or bracket after it.
-func (s *Scanner) item(l *list, start int, field, mask *node, removed bool) {
+func (s *Scanner) item(l *list, start int, field *node, mask *cover, removed bool) {
 	if removed {
 		mask = nil
 	}
@@ -230,7 +247,7 @@ func (s *Scanner) item(l *list, start int, field, mask *node, removed bool) {
 }
 
 // match finds a member's places in the plan, and refuses a name that makes them ambiguous.
-func (s *Scanner) match(quoted []byte, plain bool, field, mask *node, object uint64, names map[string]bool) (memberField, memberMask *node) {
+func (s *Scanner) match(quoted []byte, plain bool, field *node, mask *cover, object uint64, names map[string]bool) (memberField *node, memberMask *cover) {
 	name := quoted[1 : len(quoted)-1]
 	folded := name
 	if !plain || names != nil {
@@ -248,7 +265,7 @@ func (s *Scanner) match(quoted []byte, plain bool, field, mask *node, object uin
 		alike := false
 		for _, n := range field.members {
 			if equalFolded(folded, n.folded) {
-				s.see(n, object)
+				s.see(n.id, object)
 				if alike = true; string(name) == n.name {
 					memberField = n
 				}
@@ -259,20 +276,34 @@ func (s *Scanner) match(quoted []byte, plain bool, field, mask *node, object uin
 			s.fail(ErrAmbiguous)
 		}
 	}
-	if mask != nil {
-		for _, n := range mask.members {
-			if equalFolded(folded, n.folded) {
-				s.see(n, object)
-				memberMask = n
-			}
-		}
+	if memberMask = mask.member(name, folded); memberMask != nil && memberMask != mask.others {
+		s.see(memberMask.id, object)
 	}
 	return memberField, memberMask
 }
 
-func (s *Scanner) see(n *node, object uint64) {
-	if s.seenIn[n.id] == object {
+func (s *Scanner) see(id int, object uint64) {
+	if s.seenIn[id] == object {
 		s.fail(ErrAmbiguous)
 	}
-	s.seenIn[n.id] = object
+	s.seenIn[id] = object
+}
+
+// replace masks the value that began at start and has just been scanned.
+func (s *Scanner) replace(m *Mask, kind expr.Kind, start int) {
+	raw := s.doc[start:s.at]
+	s.cut(start, s.at)
+	switch {
+	case m.Kind <= Null, m.Kind != Redact && kind == expr.Null:
+		s.out = append(s.out, "null"...)
+	case m.Kind == Hash && kind == expr.Number:
+		s.out = strconv.AppendInt(s.out, s.hashNumber(canonical(raw)), 10)
+	case kind == expr.String:
+		s.name = appendUnquoted(s.name[:0], raw)
+		s.out = appendQuoted(s.out, s.maskText(m, s.name))
+	case m.Kind == Redact, kind == expr.Number:
+		s.out = appendQuoted(s.out, s.maskText(m, raw))
+	default:
+		s.refuseMask()
+	}
 }

@@ -3,7 +3,6 @@ package payload
 import (
 	"encoding/binary"
 	"math/bits"
-	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -148,29 +147,22 @@ func appendUnquoted(dst, quoted []byte) []byte {
 	}
 }
 
-// appendFolded takes the case out of a name. Going up and then down also joins
-// the long s, the Kelvin sign and the Turkish i's to their ASCII letters, as the
-// lenient parsers of Go and Java do.
-func appendFolded(dst, name []byte) []byte {
-	for len(name) > 0 {
-		r, size := utf8.DecodeRune(name)
-		dst, name = utf8.AppendRune(dst, unicode.ToLower(unicode.ToUpper(r))), name[size:]
-	}
-	return dst
-}
-
-// equalFolded compares a name that is ASCII or folded with one that is folded.
-func equalFolded(name []byte, folded string) bool {
-	if len(name) != len(folded) {
-		return false
-	}
-	for i, c := range name {
-		if c-'A' <= 'Z'-'A' {
-			c |= 0x20
+func appendQuoted(dst, text []byte) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	for {
+		plain := skipPlain(text, 0)
+		if dst = append(dst, text[:plain]...); plain == len(text) {
+			return append(dst, '"')
 		}
-		if c != folded[i] {
-			return false
+		switch c := text[plain]; {
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		case c < ' ':
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		default:
+			dst = append(dst, c)
 		}
+		text = text[plain+1:]
 	}
-	return true
 }
