@@ -56,8 +56,13 @@ type SchemaFile struct {
 // Values returns the format of the values.
 func (p *Payload) Values() Format { return cmp.Or(p.Format, JSON) }
 
-// Keys returns the format of the keys.
-func (p *Payload) Keys() Format { return cmp.Or(p.KeyFormat, Text) }
+// Keys returns the format of the keys. Debezium's hold columns, and are encoded as its values are.
+func (p *Payload) Keys() Format {
+	if p.Envelope == Debezium {
+		return cmp.Or(p.KeyFormat, p.Values())
+	}
+	return cmp.Or(p.KeyFormat, Text)
+}
 
 func (f Format) known() bool {
 	return slices.Contains([]Format{JSON, JSONSchema, Avro, Protobuf, XML, Text}, f)
@@ -67,10 +72,10 @@ func (p *Payload) understood() bool {
 	return p.Values().known() && p.Keys().known() && (p.Envelope == "" || p.Envelope == Debezium)
 }
 
-// Check reports settings that are unknown, or do not go together.
-func (p *Payload) Check() error { return p.check() }
+func (p *Payload) check() error { return p.Check() }
 
-func (p *Payload) check() error {
+// Check reports settings that are unknown, or do not go together.
+func (p *Payload) Check() error {
 	for _, f := range []Format{p.Values(), p.Keys()} {
 		if !f.known() {
 			return fmt.Errorf("there is no format %q\nhint: the formats are json, json-schema, avro, protobuf, xml and text", f)

@@ -14,7 +14,7 @@ type protoMessage struct {
 	fields   []*protoField
 	byNumber map[protowire.Number]*protoField
 	oneofs   int
-	nested   []*protoMessage // those that a frame can name
+	nested   []*protoMessage // nil for one that stands for a map's entry
 	known    knownType
 }
 
@@ -59,11 +59,11 @@ func Protobuf(file protoreflect.FileDescriptor, message string) (*Schema, error)
 
 type protoMessages map[protoreflect.FullName]*protoMessage
 
-// convertAll leaves out the messages that stand for maps' entries, as Confluent's indexes do.
-func (seen protoMessages) convertAll(list protoreflect.MessageDescriptors) (messages []*protoMessage) {
+func (seen protoMessages) convertAll(list protoreflect.MessageDescriptors) []*protoMessage {
+	messages := make([]*protoMessage, list.Len())
 	for i := range list.Len() {
 		if d := list.Get(i); !d.IsMapEntry() {
-			messages = append(messages, seen.convert(d))
+			messages[i] = seen.convert(d)
 		}
 	}
 	return messages

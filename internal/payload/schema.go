@@ -1,14 +1,16 @@
 package payload
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 )
 
-// A Schema is one version of an Avro or a Protobuf schema.
+// A Schema is one version of an Avro, Protobuf or JSON schema.
 type Schema struct {
 	avro     *avroType
 	messages []*protoMessage // those that a frame can name, in the file's order
+	json     any             // a JSON Schema, which is only tried
 }
 
 // frameSize is the length of Confluent's framing: a zero, and a schema id.
@@ -46,23 +48,47 @@ func Framed(find func(id uint32) (*Schema, error)) Codec {
 	}}
 }
 
-var errMessageIndex = fmt.Errorf("%w: its frame names a message that the schema lacks", ErrNotProtobuf)
+var errMessageIndex = fmt.Errorf("%w: its frame names no one message of the schema", ErrNotProtobuf)
 
-// indexed reads which message a frame names: a count, then a position at each level of nesting.
+// indexed reads which message a frame names: a count, then a position at each level of
+// nesting. Some serializers count the messages that stand for maps' entries, and some do
+// not. A frame is refused if the two ways lead to different messages.
 func (s *Schema) indexed(b []byte) (layout, int, error) {
 	count, size := binary.Varint(b[frameSize:])
-	if size <= 0 || count < 0 || len(s.messages) == 0 {
+	if size <= 0 || count < 0 || count > MaxDepth {
 		return nil, 0, errMessageIndex
 	}
-	at, message, choices := frameSize+size, s.messages[0], s.messages
+	at, file := frameSize+size, &protoMessage{nested: s.messages}
+	with, without := file, file
+	if count == 0 {
+		return s.messages[0], at, nil
+	}
 	for range count {
 		index, size := binary.Varint(b[at:])
-		if size <= 0 || index < 0 || index >= int64(len(choices)) {
+		if size <= 0 {
 			return nil, 0, errMessageIndex
 		}
-		at, message, choices = at+size, choices[index], choices[index].nested
+		at, with, without = at+size, with.nth(index, true), without.nth(index, false)
 	}
-	return message, at, nil
+	if found := cmp.Or(with, without); found != nil && (without == nil || without == found) {
+		return found, at, nil
+	}
+	return nil, 0, errMessageIndex
+}
+
+// nth returns a nested message, or nil.
+func (m *protoMessage) nth(index int64, countEntries bool) *protoMessage {
+	if m == nil {
+		return nil
+	}
+	for _, nested := range m.nested {
+		if nested != nil || countEntries {
+			if index--; index == -1 {
+				return nested
+			}
+		}
+	}
+	return nil
 }
 
 // Bare returns the codec of payloads that have this schema and no framing.

@@ -63,8 +63,10 @@ func (s *Scanner) editChildren(index int32, c *cover) {
 		case xmlAttribute:
 			name := s.attributeName(nil, i)
 			s.editAttribute(i, c.member(name.exact, name.folded))
-		case xmlRemark: // it may be an element that was commented out
-			s.drop(n.all)
+		case xmlRemark: // it may hold an element that was commented out
+			if textMask != nil || bytes.IndexByte(s.bytes(n.all)[1:], '<') >= 0 {
+				s.drop(n.all)
+			}
 		case xmlText, xmlCDATA:
 			if textMask == nil || !parent.hasText {
 				continue
