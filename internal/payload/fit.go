@@ -15,6 +15,8 @@ type Misfit struct {
 	Problem string
 	// Absent says that the version lacks the path, which is then undefined, or has nothing to mask.
 	Absent bool
+	// Everywhere says that every version lacks it, which suggests a slip of the pen.
+	Everywhere bool
 	// Withholds says that records of this version are withheld. Otherwise they are
 	// served, though perhaps not as the rule's author meant.
 	Withholds bool

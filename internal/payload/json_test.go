@@ -26,9 +26,14 @@ func mask(field string, kind MaskKind) Mask {
 	return Mask{Path: strings.Split(field, "."), Each: each, Kind: kind, Keep: 2}
 }
 
+func jsonPlan(fields []expr.Path, masks []Mask) *Plan {
+	p, _ := JSON.Plan(Spec{Fields: fields, Masks: masks})
+	return p
+}
+
 func masked(doc string, masks ...Mask) (string, error) {
 	var s Scanner
-	_ = NewPlan(nil, masks).Scan(&s, []byte(doc)) // Masked repeats the error
+	_ = jsonPlan(nil, masks).Scan(&s, []byte(doc)) // Masked repeats the error
 	out, err := s.Masked()
 	return string(out), err
 }
@@ -73,11 +78,11 @@ func TestMaskThatDoesNotFitGivesNoValue(t *testing.T) {
 }
 
 func TestRepeatedNameThatMattersIsAmbiguous(t *testing.T) {
-	filter, masks := NewPlan([]expr.Path{path("a", "b")}, nil), NewPlan(nil, []Mask{mask("a.b", Null)})
+	filter, masks := jsonPlan([]expr.Path{path("a", "b")}, nil), jsonPlan(nil, []Mask{mask("a.b", Null)})
 	for _, doc := range []string{
 		`{"a":{"b":1,"b":2}}`, `{"a":{"b":1,"B":2}}`, `{"a":{"\u0062":1,"b":2}}`, `{"a":{"b":1},"a":{}}`, `{"A":{},"a":{"b":1}}`,
 	} {
-		for _, err := range []error{filter.Scan(new(Scanner), []byte(doc)), masks.Scan(new(Scanner), []byte(doc)), Check([]byte(doc), []expr.Path{path("a")})} {
+		for _, err := range []error{filter.Scan(new(Scanner), []byte(doc)), masks.Scan(new(Scanner), []byte(doc)), JSON.Check([]byte(doc), []expr.Path{path("a")})} {
 			if !errors.Is(err, ErrAmbiguous) {
 				t.Errorf("%s: got %v", doc, err)
 			}
@@ -86,13 +91,13 @@ func TestRepeatedNameThatMattersIsAmbiguous(t *testing.T) {
 	if err := filter.Scan(new(Scanner), []byte(`{"a":{"B":1}}`)); !errors.Is(err, ErrAmbiguous) {
 		t.Errorf("a name in another case: got %v", err)
 	}
-	if err := Check([]byte(`{"a":{"b":1},"c":{"p":1,"P":2}}`), []expr.Path{path("a")}); err != nil {
+	if err := JSON.Check([]byte(`{"a":{"b":1},"c":{"p":1,"P":2}}`), []expr.Path{path("a")}); err != nil {
 		t.Errorf("a repeat elsewhere: got %v", err)
 	}
 }
 
 func TestWholeValueIsChecked(t *testing.T) {
-	plan := NewPlan([]expr.Path{path("a")}, nil)
+	plan := jsonPlan([]expr.Path{path("a")}, nil)
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	cases := map[string]error{
 		nested(MaxDepth): nil, nested(MaxDepth + 1): ErrTooDeep,
@@ -112,7 +117,7 @@ func TestWholeValueIsChecked(t *testing.T) {
 }
 
 func TestFieldsAreReadDecoded(t *testing.T) {
-	plan := NewPlan([]expr.Path{path("s"), {expr.Member("l"), expr.Element(1), expr.Member("n")}, path("l", "0"), path("l")}, nil)
+	plan := jsonPlan([]expr.Path{path("s"), {expr.Member("l"), expr.Element(1), expr.Member("n")}, path("l", "0"), path("l")}, nil)
 	var s Scanner
 	if err := plan.Scan(&s, []byte(`{"\u0073":"A\u0043\ud800ME","l":[0,{"n":-1.50}]}`)); err != nil {
 		t.Fatal(err)
@@ -143,7 +148,7 @@ func TestEveryValidDocumentPassesUnchanged(t *testing.T) {
 			got != `{"v":`+strings.TrimRight(string(doc), " \n")+`}` || err != nil {
 			t.Errorf("%s as a field: got %s, %v", name, got, err)
 		}
-		if err := Check(doc, []expr.Path{nil}); (err != nil) != strings.Contains(name, "duplicated_key") {
+		if err := JSON.Check(doc, []expr.Path{nil}); (err != nil) != strings.Contains(name, "duplicated_key") {
 			t.Errorf("%s with every name looked at: got %v", name, err)
 		}
 		agreeWithStandardLibrary(t, doc)
@@ -162,7 +167,7 @@ func FuzzScanAgreesWithStandardLibrary(f *testing.F) {
 
 func agreeWithStandardLibrary(t *testing.T, doc []byte) {
 	var s Scanner
-	err := NewPlan([]expr.Path{path("s")}, []Mask{mask("a", Remove), mask("b.c", Remove)}).Scan(&s, doc)
+	err := jsonPlan([]expr.Path{path("s")}, []Mask{mask("a", Remove), mask("b.c", Remove)}).Scan(&s, doc)
 	if valid := json.Valid(doc) && utf8.Valid(doc); err == nil && !valid || valid && errors.Is(err, ErrNotJSON) {
 		t.Fatalf("%q: got %v, but valid is %v", doc, err, valid)
 	}

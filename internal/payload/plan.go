@@ -52,15 +52,6 @@ func newPlan(f format, spec Spec) (*Plan, error) {
 	return p, nil
 }
 
-// NewPlan is JSON.Plan for masks that need no secret.
-func NewPlan(fields []expr.Path, masks []Mask) *Plan {
-	p, _ := JSON.Plan(Spec{Fields: fields, Masks: masks})
-	return p
-}
-
-// Check is JSON.Check.
-func Check(value []byte, paths []expr.Path) error { return JSON.Check(value, paths) }
-
 func check(f format, b []byte, paths []expr.Path) error {
 	p := &Plan{format: f}
 	for _, path := range paths {

@@ -28,7 +28,7 @@ func (r *Resolver) Try(ctx context.Context, s *catalog.Stream, inKey bool, spec 
 		if err != nil {
 			return nil, err
 		}
-		return within(files.Files[0].Name, schema.Try(spec)), nil
+		return markEverywhere(within(files.Files[0].Name, schema.Try(spec)), 1), nil
 	case format == catalog.JSON, format == catalog.XML, format == catalog.Text, format == catalog.JSONSchema && !r.HasRegistry():
 		return nil, nil
 	case !r.HasRegistry():
@@ -65,7 +65,20 @@ func (r *Resolver) trySubject(ctx context.Context, subject string, format catalo
 			misfits = append(misfits, within(name, schema.Try(spec))...)
 		}
 	}
-	return misfits, nil
+	return markEverywhere(misfits, len(versions)), nil
+}
+
+func markEverywhere(misfits []Misfit, versions int) []Misfit {
+	lacking := map[string]int{}
+	for _, m := range misfits {
+		if m.Absent {
+			lacking[m.Path]++
+		}
+	}
+	for i, m := range misfits {
+		misfits[i].Everywhere = m.Absent && lacking[m.Path] == versions
+	}
+	return misfits
 }
 
 func (r *Resolver) version(ctx context.Context, subject string, version int, format catalog.Format) (*payload.Schema, error) {
