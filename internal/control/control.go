@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -83,6 +84,7 @@ type Service struct {
 	broker *kadm.Client
 
 	ownChanges ownChanges
+	resealing  atomic.Pointer[resealing] // the last one that is unfinished
 }
 
 // New returns a Service.

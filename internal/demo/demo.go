@@ -114,6 +114,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	select {
 	case err := <-d.node.Failed():
+		if errors.Is(err, node.ErrShutdown) {
+			return nil
+		}
 		return err
 	case <-ctx.Done():
 		return nil

@@ -92,7 +92,7 @@ func Start(ctx context.Context, config *Config, log *zap.Logger) (*Node, error) 
 	n.run(n.events.flushEvery)
 	for _, step := range []func(context.Context) error{
 		n.loadSourceCAs, n.connect, n.openCatalog, n.openSchemas, n.loadPolicy, n.openAudit, n.openLogins,
-		n.followSites, n.serveKafka, n.tendKeys, n.serveControl,
+		n.followSites, n.serveKafka, n.tendViews, n.tendKeys, n.serveControl,
 	} {
 		if err := step(ctx); err != nil {
 			n.Close()

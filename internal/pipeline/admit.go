@@ -52,13 +52,17 @@ func (p *Pipeline) Admit(ctx context.Context, w Write) (*Admission, error) {
 	switch cause {
 	case Denied: // reported where it was decided
 	case Fault:
-		p.report(record.Event{Kind: record.Fault, Reason: "cannot admit a batch: " + err.Error()}, w.Caller, w.Stream)
+		if !errors.Is(err, errPaused) {
+			p.report(record.Event{Kind: record.Fault, Reason: "cannot admit a batch: " + err.Error()}, w.Caller, w.Stream)
+		}
 		return nil, refuse(Fault, "cannot write to %q just now; try again", w.Stream.Name)
 	default:
 		p.report(record.Event{Kind: record.Refused, Reason: err.Error()}, w.Caller, w.Stream)
 	}
 	return nil, &Refusal{cause, fmt.Sprintf("cannot write to %q: %v", w.Stream.Name, err)}
 }
+
+var errPaused = errors.New("the stream is being resealed")
 
 type admitter struct {
 	*Pipeline
@@ -81,8 +85,14 @@ func (a *admitter) admit(ctx context.Context) error {
 	if err := a.mayWriteAtAll(); err != nil {
 		return err
 	}
+	if a.Stream.View != nil {
+		return refuse(Invalid, "it is a view, which stores no records")
+	}
 	if a.Stream.Mirror != nil {
 		return refuse(Invalid, "it is a mirror of a stream at the site %q\nhint: write there, or to a stream of this site", a.Stream.Mirror.Site)
+	}
+	if paused := a.Stream.PausedUntil; !paused.IsZero() && a.cfg.Now().Before(paused) {
+		return errPaused
 	}
 	if err := a.decode(ctx); err != nil {
 		return err

@@ -94,19 +94,19 @@ func TestOnlyAWhollyAndValidlySignedBatchIsAdmitted(t *testing.T) {
 		break
 	}
 	for says, batch := range map[string][]byte{
-		"has no signature":             encode(recordsOf("a")),
-		"record 1 of the batch":        encode(append(recordsOf("a"), good()...)),
-		"record 3 of the batch":        encode(append(good(), recordsOf("a")...)),
-		"counts 2 records":             encode(good()[:1]),
-		"does not match its records":   encode(altered),
-		"records and topic":            encode(signAs("exchange", sourceKey(), "notes", 0, s.now)),
-		"session header, the signature does not match":      encode(forged),
-		"not enrolled":                 encode(signAs("exchange", thief, "quotes", 0, s.now)),
-		"only that source":             encode(signAs("basic", sourceKey(), "quotes", 0, s.now)),
-		"another partition":            encode(signAs("exchange", sourceKey(), "quotes", 1, s.now)),
-		"partition or producer":        wire.AppendProduced(nil, wire.Producer{ID: 5}, wire.Gzip, good()),
-		"signed 16m0s ago":             encode(signAs("exchange", sourceKey(), "quotes", 0, s.now.Add(-16*time.Minute))),
-		"ahead of the gateway's clock": encode(signAs("exchange", sourceKey(), "quotes", 0, s.now.Add(2*time.Minute))),
+		"has no signature":                             encode(recordsOf("a")),
+		"record 1 of the batch":                        encode(append(recordsOf("a"), good()...)),
+		"record 3 of the batch":                        encode(append(good(), recordsOf("a")...)),
+		"counts 2 records":                             encode(good()[:1]),
+		"does not match its records":                   encode(altered),
+		"records and topic":                            encode(signAs("exchange", sourceKey(), "notes", 0, s.now)),
+		"session header, the signature does not match": encode(forged),
+		"not enrolled":                                 encode(signAs("exchange", thief, "quotes", 0, s.now)),
+		"only that source":                             encode(signAs("basic", sourceKey(), "quotes", 0, s.now)),
+		"another partition":                            encode(signAs("exchange", sourceKey(), "quotes", 1, s.now)),
+		"partition or producer":                        wire.AppendProduced(nil, wire.Producer{ID: 5}, wire.Gzip, good()),
+		"signed 16m0s ago":                             encode(signAs("exchange", sourceKey(), "quotes", 0, s.now.Add(-16*time.Minute))),
+		"ahead of the gateway's clock":                 encode(signAs("exchange", sourceKey(), "quotes", 0, s.now.Add(2*time.Minute))),
 	} {
 		_, err := s.write("exchange", batch)
 		s.expectRefusal(err, Invalid, says)

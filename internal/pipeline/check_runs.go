@@ -60,13 +60,19 @@ func (c *checker) checkSigned(ctx context.Context, o *opened) error {
 func asSigned(o *opened) record.Record {
 	r := record.Record{Offset: o.Offset, Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: o.Headers}
 	r.Headers.Encoded = bytes.Clone(r.Headers.Encoded)
+	if !hasHeader(&r, record.HeaderOp) {
+		r.Headers.Add(record.HeaderOp, o.note.Op.Name())
+	}
+	return r
+}
+
+func hasHeader(r *record.Record, wanted string) bool {
 	for name := range r.Headers.All() {
-		if string(name) == record.HeaderOp {
-			return r
+		if string(name) == wanted {
+			return true
 		}
 	}
-	r.Headers.Add(record.HeaderOp, o.note.Op.Name())
-	return r
+	return false
 }
 
 func (c *checker) checkRun(ctx context.Context) error {
@@ -117,7 +123,7 @@ func (c *checker) conclude(r *record.Record, source string, signed *run.Run, ind
 	default:
 		c.count(r.Offset, &c.page.Signed)
 	}
-	if !c.concerns(r.Offset) {
+	if !c.concerns(r.Offset) || hasHeader(r, headerResealed) {
 		return
 	}
 	key, number := signerKey{source, signed.Session, signed.Bound}, signed.First+uint64(index)

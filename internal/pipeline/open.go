@@ -70,7 +70,7 @@ func (b *bench) attribute(o *opened, label []byte) {
 	row := &b.row
 	b.headers = record.Headers{Count: row.Headers.Count, Encoded: append(b.headers.Encoded[:0], row.Headers.Encoded...)}
 	switch {
-	case o.key == nil:
+	case o.note.Source == nil:
 		b.headers.Add(record.HeaderUnauthenticated, unauthenticated)
 	case row.Source != nil: // policy takes it off the tombstone that stands for a hidden change
 		b.headers.Add(record.HeaderSource, row.Source)

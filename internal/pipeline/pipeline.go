@@ -74,6 +74,7 @@ type Pipeline struct {
 	benches  sync.Pool
 
 	storedSessions sessionIndex
+	selections     selections
 
 	largeWrites, largeReads chan struct{}
 	growth                  *semaphore.Weighted

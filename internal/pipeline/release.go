@@ -56,9 +56,8 @@ type Released struct {
 	Filtered bool
 }
 
-// View returns what a caller sees of a stream that it may read: nil for all of it.
-// Equal pointers are equal views.
-func (p *Pipeline) View(c Caller, stream *catalog.Stream) (*policies.View, error) {
+// view returns what a caller sees of a stream that it may read: nil for all of it.
+func (p *Pipeline) view(c Caller, stream *catalog.Stream) (*policies.View, error) {
 	if err := p.Authorize(c, record.Read, stream); err != nil {
 		return nil, err
 	}

@@ -39,5 +39,5 @@ func (p *Pipeline) mayRead(c Caller, stream, through *catalog.Stream) (*policies
 			return nil, err
 		}
 	}
-	return p.View(c, stream)
+	return p.view(c, stream)
 }

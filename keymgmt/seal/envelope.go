@@ -100,6 +100,9 @@ func (e *Envelope) Parse(b []byte) bool {
 	return true
 }
 
+// Witness reports whether the envelope only vouches for a payload that is in the clear.
+func (e *Envelope) Witness() bool { return e.kind == kindWitness }
+
 // Find looks for a stored record's envelope: in its weir-seal header, or else in its value.
 func (e *Envelope) Find(stored *record.Record) bool {
 	rest := stored.Headers.Encoded
