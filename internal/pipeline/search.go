@@ -35,18 +35,23 @@ func (p *Pipeline) recall(ctx context.Context, stream *catalog.Stream, r *replay
 	if r.Signed > p.started.Add(p.cfg.ClockSkew).UnixMilli() || stream.Created.After(p.started) {
 		return nil
 	}
-	return p.search(ctx, stream, r, p.started, false)
+	return p.search(ctx, stream, r, p.started, time.Time{})
 }
 
 // settle learns whether an earlier attempt at r reached the log.
 func (p *Pipeline) settle(ctx context.Context, stream *catalog.Stream, r *replay.Run, lost time.Time) error {
-	if lost.Before(p.started) {
-		lost = p.started
+	if lost.IsZero() { // at another replica, perhaps just now, so no earlier search will do
+		return p.search(ctx, stream, r, p.started, anew)
 	}
-	return p.search(ctx, stream, r, lost, true)
+	return p.search(ctx, stream, r, lost, lost.Add(landing))
 }
 
-func (p *Pipeline) search(ctx context.Context, stream *catalog.Stream, r *replay.Run, lost time.Time, toEnd bool) error {
+// anew is later than any search.
+var anew = time.Unix(1<<40, 0)
+
+// search need not read what an earlier one read, if that saw the log's end after asOf.
+// So a lost batch of a thousand runs costs one search.
+func (p *Pipeline) search(ctx context.Context, stream *catalog.Stream, r *replay.Run, lost, asOf time.Time) error {
 	if !stream.Protected() {
 		return nil // its records carry no numbers
 	}
@@ -56,14 +61,14 @@ func (p *Pipeline) search(ctx context.Context, stream *catalog.Stream, r *replay
 		if err != nil {
 			return err
 		}
-		first, end = 0, count
+		first, end = 0, max(end, count) // partitions may have been added since
 	}
 	for partition := first; partition < end; partition++ {
 		s := searcher{
 			Pipeline: p, stream: stream, partition: int32(partition),
 			horizon: time.UnixMilli(r.Signed).Add(-p.cfg.ClockSkew - disorder).Unix(),
 		}
-		if err := s.search(ctx, lost, toEnd); err != nil {
+		if err := s.search(ctx, lost, asOf); err != nil {
 			return fmt.Errorf("cannot read partition %d back to rule out a replay: %w", partition, err)
 		}
 	}
@@ -74,7 +79,8 @@ func (p *Pipeline) search(ctx context.Context, stream *catalog.Stream, r *replay
 type searched struct {
 	sync.Mutex
 	from, to int64
-	since    int64 // Unix seconds: nothing before from was admitted later
+	since    int64     // Unix seconds: nothing before from was admitted later
+	asOf     time.Time // when to was the log's end
 }
 
 type searches struct {
@@ -115,11 +121,11 @@ type searcher struct {
 	horizon   int64 // Unix seconds: the run was not admitted before this
 }
 
-func (s *searcher) search(ctx context.Context, lost time.Time, toEnd bool) error {
+func (s *searcher) search(ctx context.Context, lost, asOf time.Time) error {
 	known := s.searches.of(place{s.stream.ID, s.partition})
 	known.Lock()
 	defer known.Unlock()
-	if !toEnd && known.since < s.horizon {
+	if !known.asOf.Before(asOf) && known.since < s.horizon {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
@@ -128,6 +134,7 @@ func (s *searcher) search(ctx context.Context, lost time.Time, toEnd bool) error
 	case <-time.After(min(landing, landing-s.cfg.Now().Sub(lost))):
 	case <-ctx.Done():
 	}
+	now := s.cfg.Now()
 	start, end, err := s.cfg.Store.Span(ctx, s.stream.Name, s.partition)
 	if err != nil {
 		s.searches.stretches.Delete(place{s.stream.ID, s.partition}) // there may be no such partition
@@ -147,7 +154,7 @@ func (s *searcher) search(ctx context.Context, lost time.Time, toEnd bool) error
 	} else {
 		known.since = min(known.since, since)
 	}
-	known.to = end
+	known.to, known.asOf = end, now
 	if known.since >= s.horizon {
 		if from, since, err = s.back(ctx, known.from, start); err != nil {
 			return err

@@ -103,6 +103,7 @@ func TestTheSignatureCoversEverythingThatASubscriberGets(t *testing.T) {
 		"a boundary":     func(r []record.Record) []record.Record { r[2].Key, r[2].Value = []byte("kc"), []byte{}; return r },
 		"a header":       func(r []record.Record) []record.Record { r[1].Headers = record.Headers{}; return r },
 		"the operation":  func(r []record.Record) []record.Record { r[2].Headers.Add("weir-op", []byte("delete")); return r },
+		"the label":      func(r []record.Record) []record.Record { r[2].Headers.Add("weir-label", []byte("x")); return r },
 		"the order":      func(r []record.Record) []record.Record { r[1], r[2] = r[2], r[1]; return r },
 		"a record fewer": func(r []record.Record) []record.Record { return r[:2] },
 		"a record more":  func(r []record.Record) []record.Record { return append(r, r[2]) },

@@ -172,7 +172,7 @@ func (g *Guard) window(r *Run) *window {
 	l := laneOf(r)
 	w := g.windows[l]
 	if w == nil {
-		w = &window{tidyAt: 2 * exactRuns}
+		w = &window{tidyAt: 2 * exactRuns, unbound: !r.Bound}
 		g.windows[l] = w
 		g.perSource[r.Source]++
 	}
@@ -189,6 +189,7 @@ func (g *Guard) sweep() {
 	g.swept = g.now()
 	for l, w := range g.windows {
 		if w.expire(g.oldest()); len(w.ranges) > 0 {
+			w.rest()
 			continue
 		}
 		delete(g.windows, l)

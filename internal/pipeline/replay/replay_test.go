@@ -2,6 +2,7 @@ package replay
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -98,6 +99,41 @@ func TestAnUnboundRunIsARetryOnlyWhereItFirstArrived(t *testing.T) {
 	f.expect(at(0, 7), false, Stored)
 	f.expect(at(1, 7), false, Replayed)
 	f.expect(at(0, 8), false, Replayed)
+}
+
+func TestAnUnboundRunKeepsItsPlaceWhenItsWindowIsMerged(t *testing.T) {
+	f := start(t)
+	at := func(number uint64, partition int32) *Run {
+		r := f.run(number, 1, 1)
+		r.Bound, r.At = false, run.Place{Partition: partition, Producer: wire.NoProducer}
+		return r
+	}
+	other := int32(3)
+	for slices.ContainsFunc([]int32{0, 1, 2}, func(p int32) bool { return markOf(at(0, p).At) == markOf(at(0, other).At) }) {
+		other++
+	}
+	const runs = 10 * exactRuns
+	for i := range uint64(runs) {
+		f.send(at(i, int32(i%3)), WasStored, int64(i/3))
+	}
+	check := func() {
+		t.Helper()
+		for i := range uint64(runs) {
+			f.expect(at(i, other), false, Replayed)
+			f.expect(at(i, int32(i%3)), false, Stored)
+		}
+	}
+	check()
+	f.Found(at(100, 1), 33) // splits what was merged
+	check()
+	for range 2 {
+		f.now = f.now.Add(time.Minute)
+		f.sweep()
+	}
+	if w := f.windows[laneOf(at(0, 0))]; cap(w.ranges) > 2 {
+		t.Errorf("an idle window holds room for %d ranges", cap(w.ranges))
+	}
+	check()
 }
 
 func TestMemoryStaysBoundedAndNothingFreshIsForgotten(t *testing.T) {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"hash/maphash"
 	"slices"
 	"sort"
 	"time"
@@ -25,10 +26,19 @@ type numbers struct {
 	signed     int64
 	at         run.Place
 	merged     bool      // of several runs, so at and offset say nothing
+	marks      []mark    // merged and unbound: one for each number
 	offset     int64     // stored: that of first, or -1
 	ticket     *Ticket   // pending
 	lost       time.Time // unknown
 }
+
+// A mark is what is left of a place after merging: enough to tell a late retry from
+// a replay. Where two collide, the replay is acknowledged, and still not stored.
+type mark uint16
+
+var markSeed = maphash.MakeSeed()
+
+func markOf(at run.Place) mark { return mark(maphash.Comparable(markSeed, at)) }
 
 func numbersOf(r *Run, s state) numbers {
 	return numbers{first: r.First, end: r.First + uint64(r.Count), state: s, attempt: r.Attempt, signed: r.Signed, at: r.At, offset: -1}
@@ -42,15 +52,38 @@ func (n numbers) offsetOf(number uint64) int64 {
 }
 
 func (n numbers) part(first, end uint64, attempt uint32) numbers {
+	if n.marks != nil {
+		n.marks = slices.Clip(n.marks[first-n.first : end-n.first])
+	}
 	n.first, n.end, n.offset, n.attempt = first, end, n.offsetOf(first), attempt
 	return n
+}
+
+// arrivedAt reports whether a number of an unbound lane came to this place.
+func (n *numbers) arrivedAt(number uint64, at run.Place) bool {
+	if n.merged {
+		return n.marks[number-n.first] == markOf(at)
+	}
+	return n.at == at
+}
+
+func (n *numbers) appendMarks(dst []mark) []mark {
+	if n.merged {
+		return append(dst, n.marks...)
+	}
+	for m, number := markOf(n.at), n.first; number < n.end; number++ {
+		dst = append(dst, m)
+	}
+	return dst
 }
 
 // A window is a lane's ranges, sorted and disjoint. One high mark would not do:
 // retries and threads reorder runs.
 type window struct {
-	ranges []numbers
-	tidyAt int
+	ranges  []numbers
+	tidyAt  int
+	unbound bool
+	idle    bool // nothing was put since the last sweep
 }
 
 func (w *window) judge(t *Ticket, r *Run, searched bool) Verdict {
@@ -71,7 +104,7 @@ func (w *window) judge(t *Ticket, r *Run, searched bool) Verdict {
 		return Verdict{Answer: Replayed}
 	}
 	// An unbound run is signed once, and its producer repeats it byte for byte, to the same place.
-	elsewhere := !r.Bound && !n.merged && r.At != n.at
+	elsewhere := !r.Bound && !n.arrivedAt(r.First, r.At)
 	switch {
 	case n.state == stored && elsewhere:
 		return Verdict{Answer: Replayed}
@@ -109,16 +142,15 @@ func (w *window) put(n numbers) {
 	i, j := w.bounds(n.first, n.end)
 	pieces := make([]numbers, 0, 3)
 	if i < j && w.ranges[i].first < n.first {
-		before := w.ranges[i]
-		before.end = n.first
-		pieces = append(pieces, before)
+		before := &w.ranges[i]
+		pieces = append(pieces, before.part(before.first, n.first, before.attempt))
 	}
 	pieces = append(pieces, n)
 	if i < j && w.ranges[j-1].end > n.end {
-		after := w.ranges[j-1]
-		after.first, after.offset = n.end, after.offsetOf(n.end)
-		pieces = append(pieces, after)
+		after := &w.ranges[j-1]
+		pieces = append(pieces, after.part(n.end, after.end, after.attempt))
 	}
+	w.idle = false
 	w.ranges = slices.Replace(w.ranges, i, j, pieces...)
 }
 
@@ -133,13 +165,34 @@ func (w *window) tidy(oldest int64) {
 		return
 	}
 	w.expire(oldest)
-	kept, old := w.ranges[:0], len(w.ranges)-exactRuns
+	w.merge(exactRuns)
+}
+
+// rest shrinks an unbound window that is no longer written to. Signers of single
+// records leave many of those behind, since their sessions are short.
+func (w *window) rest() {
+	if w.idle && w.unbound {
+		if w.merge(0); len(w.ranges) < cap(w.ranges)/2 {
+			w.ranges = slices.Clone(w.ranges)
+		}
+	}
+	w.idle = true
+}
+
+func (w *window) merge(spared int) {
+	kept, old := w.ranges[:0], len(w.ranges)-spared
 	for i, n := range w.ranges {
 		if i == 0 || i >= old || n.state != stored || kept[len(kept)-1].state != stored || kept[len(kept)-1].end != n.first {
 			kept = append(kept, n)
 			continue
 		}
 		last := &kept[len(kept)-1]
+		if w.unbound {
+			if !last.merged {
+				last.marks = last.appendMarks(nil)
+			}
+			last.marks = n.appendMarks(last.marks)
+		}
 		last.end, last.signed = n.end, max(last.signed, n.signed)
 		last.merged, last.offset, last.attempt = true, -1, 1
 	}
