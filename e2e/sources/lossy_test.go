@@ -27,7 +27,7 @@ type lossy struct {
 	t       *testing.T
 	topic   [][]byte // its name and its id
 	running sync.WaitGroup
-	ended chan struct{}
+	ended   chan struct{}
 
 	mu     sync.Mutex
 	fronts map[string]*net.TCPAddr // by the address behind

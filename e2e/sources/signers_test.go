@@ -14,7 +14,6 @@ import (
 	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/weirproxy/weir/adapters/source"
-	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
@@ -62,7 +61,7 @@ func TestEverySignersRetriesAreStoredOnceAndNeverTakenForReplays(t *testing.T) {
 			front := newLossy(t, s.quotes, id, answerLost, 0, 0, requestLost, 0, 0, answerLost)
 			back := newLossy(t, s.quotes, id, 0, answerLost, 0, 0, 0, requestLost)
 			replica := s.AddReplica(func(c *node.Config) {
-				c.Gateway.Plaintext, c.Gateway.TLS = true, login.TLSFiles{}
+				c.Gateway.Plaintext = true
 				c.Upstream.Brokers = []string{back.before(s.Brokers.Seeds[0]).String()}
 			})
 			publish(s, front.before(replica.Bootstrap).String())

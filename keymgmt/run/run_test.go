@@ -45,13 +45,13 @@ func recordsOf(values string) (records []record.Record) {
 	return records
 }
 
-func header(r record.Record, name string) []byte {
+func header(r record.Record, name string) (last []byte) {
 	for n, value := range r.Headers.All() {
 		if string(n) == name {
-			return value
+			last = value
 		}
 	}
-	return nil
+	return last
 }
 
 // verify checks a batch as a gateway does, and describes its runs.
