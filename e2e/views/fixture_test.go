@@ -17,14 +17,11 @@ import (
 // basicPolicy shows the user "basic" only ACME's quotes, without their trader.
 const basicPolicy = `package weir
 
-rows if {
-	input.user.name == "basic"
-	input.record.value.symbol == "ACME"
-}
+restricted if input.principal.name == "basic"
 
-filtered if input.user.name == "basic"
+visible if input.record.value.symbol == "ACME"
 
-masks contains {"path": "trader", "mask": "redact"} if input.user.name == "basic"
+masks contains {"field": "trader", "kind": "redact"} if input.principal.name == "basic"
 `
 
 // A market is a sealed stream of quotes, whose owner may create views named "x.*".
