@@ -1,7 +1,6 @@
 package views
 
 import (
-	"context"
 	"errors"
 	"os/exec"
 	"strconv"
@@ -75,10 +74,8 @@ func (m *market) lines(cmd *exec.Cmd) []string {
 
 func TestEachClientReadsAViewInAGroupWithOffsetsOfItsOwn(t *testing.T) {
 	t.Parallel()
-	//nolint:staticcheck,revive // franz-go asks for a string as the key
-	newProtocol := kgo.WithContext(context.WithValue(context.Background(), "opt_in_kafka_next_gen_balancer_beta", true))
 	for name, read := range map[string]member{
-		"franz-go": franzGo(), "franz-go by name": franzGo(byName), "franz-go, new protocol": franzGo(newProtocol),
+		"franz-go": franzGo(), "franz-go by name": franzGo(byName), "franz-go, new protocol": franzGo(kgo.ServerSideBalancer()),
 		"kafka-go": kafkaGo, "kcat": kcat, "Java": java("classic"), "Java, new protocol": java("consumer"),
 	} {
 		t.Run(name, func(t *testing.T) {
