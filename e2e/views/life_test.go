@@ -72,6 +72,23 @@ func TestViewIsRefusedWithItsCauseAndLeavesNoTopic(t *testing.T) {
 	}
 }
 
+func TestRightToCreateViewsCreatesNoStreamAndReplacesNone(t *testing.T) {
+	t.Parallel()
+	m := newMarket(t, api.Settings{})
+	analyst, ctx := m.User("analyst", "read stream:"+m.quotes, "create view:"+m.Name("*")).Control(), m.Context()
+	for name, on := range map[string]string{m.Name("mine"): m.quotes, m.Name("all.*"): m.Name("quo*")} {
+		_, err := analyst.CreateView(ctx, api.CreateView{Name: name, On: on})
+		m.Must(err)
+	}
+	if views, err := analyst.Views(ctx); err != nil || len(views) != 3 {
+		t.Errorf("the analyst has %+v (%v), want a view, a pattern and its member", views, err)
+	}
+	_, err := analyst.CreateStream(ctx, api.CreateStream{Name: m.Name("stream")})
+	refused(t, err, 403, "denied create")
+	_, err = analyst.CreateView(ctx, api.CreateView{Name: m.Stream("secret", api.Settings{}), On: m.quotes})
+	refused(t, err, 409, "exists already")
+}
+
 func TestViewDoesNotFollowItsStreamsNameToAnother(t *testing.T) {
 	t.Parallel()
 	m := newMarket(t, api.Settings{})

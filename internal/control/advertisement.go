@@ -19,9 +19,6 @@ const maxLifetime = 100 * 365 * 24 * time.Hour
 // advertise gives stream its advertisement, once all of its other settings are made.
 // One that would say the same as before is kept.
 func (s *Service) advertise(ctx context.Context, stream *catalog.Stream, req api.AdvertisementSettings) (err error) {
-	if s.config.Keys == nil { // SCAFFOLD
-		return nil
-	}
 	var next catalog.Advertisement
 	sound := s.signed(stream)
 	if sound {

@@ -27,7 +27,7 @@ func init() {
 
 func (c *caller) listViews() []api.View {
 	state, views := c.state(), []api.View{}
-	for _, name := range c.discoverable(record.Stream, slices.Collect(maps.Keys(state.ViewPatterns))) {
+	for _, name := range c.discoverable(record.View, slices.Collect(maps.Keys(state.ViewPatterns))) {
 		views = append(views, c.describePattern(state, state.ViewPatterns[name]))
 	}
 	for name, stream := range state.Streams {
@@ -79,8 +79,11 @@ func (c *caller) makeView(ctx context.Context, req api.CreateView, pattern strin
 	view.View = &catalog.View{On: req.On, Pattern: pattern, Selection: catalog.Selection(req.Selection)}
 	begin(view)
 	decide := decision(func(state *catalog.State) ([]catalog.Change, error) {
-		if err := c.vacant(state, record.Stream.Named(req.Name)); err != nil {
+		if err := c.vacant(state, record.View.Named(req.Name)); err != nil {
 			return nil, err
+		}
+		if state.Streams[req.Name] != nil {
+			return nil, conflict("the stream %q exists already", req.Name)
 		}
 		if err := c.find(state, record.Read, record.Stream.Named(req.On)); err != nil {
 			return nil, err

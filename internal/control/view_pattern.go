@@ -24,14 +24,14 @@ const (
 
 // findPattern lets a pattern's owner do anything to it. Anyone else needs the right on all that it may match.
 func (c *caller) findPattern(state *catalog.State, right record.Right, name string) (*catalog.ViewPattern, error) {
-	p, object := state.ViewPatterns[name], record.Stream.Named(name)
+	p, object := state.ViewPatterns[name], record.View.Named(name)
 	switch {
 	case p == nil || !c.may(record.Discover, object):
 		return nil, refuse(http.StatusNotFound, "there is no pattern of views %.255q\nhint: \"weir view list\" shows those that you may discover", name)
 	case right == record.Discover, p.Owner == c.who.Name && c.may(record.Create, object):
 		return p, nil
 	}
-	return p, c.needAll(state, right, object)
+	return p, c.needAll(state, right, record.Stream.Named(name))
 }
 
 func (c *caller) showPattern(state *catalog.State, name string) (api.ViewDetail, error) {
@@ -59,7 +59,7 @@ func (c *caller) describePattern(state *catalog.State, p *catalog.ViewPattern) a
 func (c *caller) createPattern(ctx context.Context, req api.CreateView) (api.ViewDetail, error) {
 	p := &catalog.ViewPattern{Name: req.Name, On: req.On, Owner: cmp.Or(req.Owner, c.who.Name), Created: c.now(), Selection: catalog.Selection(req.Selection)}
 	return c.changePattern(ctx, req.Name, req.AdvertisementSettings, func(state *catalog.State) (*catalog.ViewPattern, error) {
-		switch err := c.needAll(state, record.Create, record.Stream.Named(p.Name)); {
+		switch err := c.needAll(state, record.Create, record.View.Named(p.Name)); {
 		case err != nil:
 			return nil, err
 		case state.ViewPatterns[p.Name] != nil:
@@ -123,7 +123,7 @@ func (c *caller) changePattern(
 
 // mayKeep is about the rights with which a pattern makes views later, when no session is there.
 func (c *caller) mayKeep(state *catalog.State, p *catalog.ViewPattern) error {
-	object := record.Stream.Named(p.Name)
+	object := record.View.Named(p.Name)
 	if state.ViewPatterns[p.Name] == nil && p.Owner != c.who.Name {
 		if err := c.needAll(state, record.Grant, record.Stream.Named(p.On)); err != nil {
 			return err
@@ -253,7 +253,7 @@ func (s *Service) makeMember(ctx context.Context, p *catalog.ViewPattern, name s
 	if !owner.may(record.Read, record.Stream.Named(base.Name)) {
 		return nil
 	}
-	if !owner.may(record.Create, record.Stream.Named(name)) { // asked here, so that retries do not fill the audit log
+	if !owner.may(record.Create, record.View.Named(name)) { // asked here, so that retries do not fill the audit log
 		return fmt.Errorf("%q, who owns the pattern %q, may not create it", p.Owner, p.Name)
 	}
 	_, _, err := owner.makeView(ctx, api.CreateView{Name: name, On: base.Name, Selection: api.Selection(p.Selection)}, p.Name)

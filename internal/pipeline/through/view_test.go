@@ -90,10 +90,10 @@ func TestEachKindOfConditionSelectsItsRows(t *testing.T) {
 
 func TestProjectionKeepsFieldsOrComputesAnObject(t *testing.T) {
 	for source, want := range map[string]string{
-		"*":                                    quote,
-		"big, price, venue.city, absent":       `{"price":100.50,"big":9007199254740993,"venue":{"city":"Zürich"}}`,
-		"symbol, price * 2 AS twice, absent":   `{"symbol":"ACME","twice":201,"absent":null}`,
-		"@key, venue, bids[2] AS second, big":  `{"key":"k1","venue":{"city":"Zürich","open":true},"second":{"at":98},"big":9007199254740993}`,
+		"*":                                     quote,
+		"big, price, venue.city, absent":        `{"price":100.50,"big":9007199254740993,"venue":{"city":"Zürich"}}`,
+		"symbol, price * 2 AS twice, absent":    `{"symbol":"ACME","twice":201,"absent":null}`,
+		"@key, venue, bids[2] AS second, big":   `{"key":"k1","venue":{"city":"Zürich","open":true},"second":{"at":98},"big":9007199254740993}`,
 		"'\"\\\n' AS `\"`, .5 AS h, 1 < 2 AS b": `{"\"":"\"\\\u000a","h":0.5,"b":true}`,
 	} {
 		if got := show(begin(t, selection{Where: "price > 1", Select: source}, inJSON), rowOf(quote)); got != want {
@@ -112,14 +112,14 @@ func TestRowThatMayHaveLeftTheViewBecomesATombstone(t *testing.T) {
 		edit      func(*record.Row)
 		want      string
 	}{
-		"an update":                {cheap, false, update, tombstone},
-		"a deletion":               {cheap, false, deletion, tombstone},
-		"a deletion, projected":    {selection{Select: "1 AS one"}, false, deletion, tombstone},
-		"a write that replaces":    {cheap, true, func(*record.Row) {}, tombstone},
-		"an update with no key":    {cheap, false, func(r *record.Row) { r.Op, r.Key = record.OpUpdate, nil }, hidden},
-		"matches only":             {selection{Where: "price < 1", MatchesOnly: true}, true, deletion, hidden},
-		"a key outside the view":   {selection{Match: []string{"@key=x*"}}, true, deletion, hidden},
-		"a key inside the view":    {selection{Match: []string{"@key=k*"}}, true, deletion, tombstone},
+		"an update":                 {cheap, false, update, tombstone},
+		"a deletion":                {cheap, false, deletion, tombstone},
+		"a deletion, projected":     {selection{Select: "1 AS one"}, false, deletion, tombstone},
+		"a write that replaces":     {cheap, true, func(*record.Row) {}, tombstone},
+		"an update with no key":     {cheap, false, func(r *record.Row) { r.Op, r.Key = record.OpUpdate, nil }, hidden},
+		"matches only":              {selection{Where: "price < 1", MatchesOnly: true}, true, deletion, hidden},
+		"a key outside the view":    {selection{Match: []string{"@key=x*"}}, true, deletion, hidden},
+		"a key inside the view":     {selection{Match: []string{"@key=k*"}}, true, deletion, tombstone},
 		"a choice among operations": {selection{Where: "@op = 'insert'"}, false, update, hidden},
 	} {
 		row := rowOf(quote)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"regexp"
 	"strings"
 
@@ -30,6 +31,8 @@ var (
 	errXPathFails = errors.New("the XPath cannot be evaluated on this document")
 	errNotXML     = errors.New("the value is not XML")
 	errLarge      = fmt.Errorf("the document is over XPath's limit of %d bytes", maxDocument)
+
+	seed = maphash.MakeSeed()
 
 	literals = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	// unmetered functions do work that no step counts.
@@ -152,6 +155,21 @@ func (m *meter) MoveTo(other xpath.NodeNavigator) bool {
 func (m *meter) Copy() xpath.NodeNavigator {
 	m.spend(1)
 	return new(*m)
+}
+
+// Identity spares the library from telling nodes apart by counting their siblings.
+func (m *meter) Identity() uint64 {
+	m.spend(1)
+	type node struct {
+		at           *xmlquery.Node
+		kind         xpath.NodeType
+		prefix, name string // of an attribute
+	}
+	id := node{at: m.Current(), kind: m.NodeType()}
+	if id.kind == xpath.AttributeNode {
+		id.prefix, id.name = m.Prefix(), m.LocalName()
+	}
+	return maphash.Comparable(seed, id)
 }
 
 func (m *meter) Value() string {
