@@ -35,7 +35,7 @@ func (p *Pipeline) through(view, base *catalog.Stream) (selector, error) {
 	if view.View == nil || view.View.Base != base.ID {
 		return nil, refuse(Denied, "%q is not a view of the stream that is read", view.Name)
 	}
-	cache, key := &new(selections).byView, weak.Make(view) // SCAFFOLD
+	cache, key := &p.selections.byView, weak.Make(view)
 	if known, ok := cache.Load(key); ok && known.(*selection).base.Value() == base {
 		return known.(*selection).view.Begin(), nil
 	}

@@ -158,7 +158,7 @@ func TestXPathIsStoppedPastItsStepsAndGoesOnWithTheNextRow(t *testing.T) {
 	if got := show(dear, rowOf("<a/>")); got != "<a/>" {
 		t.Errorf("the next row gives %s", got)
 	}
-	for _, source := range []string{"count(//b[. = 'x']) = 2000", "//b[last()] and not(//c | //d)", "/a[contains(., 'x')]/b[2000]"} {
+	for _, source := range []string{"count(//b[. = 'x']) = 2000", "//b[2000] and not(//c | //d)", "/a[contains(., 'x')]/b[2000]"} {
 		if got := show(begin(t, selection{XPath: source}, inXML), rowOf(wide)); got != wide {
 			t.Errorf("%s gives %.60s", source, got)
 		}
