@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,6 +65,7 @@ func userCreate(a *app) *cobra.Command {
 		return result, nil
 	})
 	cmd.Flags().StringSliceVar(&req.Roles, "role", nil, "give the user this `role`; repeatable")
+	cmd.Flags().StringVar(&req.Clearance, "clearance", "", "let the user read up to this `label`, such as secret or internal:hr,pii")
 	cmd.Flags().BoolVar(&fromStdin, "password-stdin", false, "read the password from stdin")
 	cmd.Flags().BoolVar(&noPassword, "no-password", false, "for a user who logs in by certificate, token or the broker's password")
 	cmd.Flags().StringVar(&profilePath, "write-profile", "", "write the user's profile to this new `file`")
@@ -122,7 +124,8 @@ func userList(a *app) *cobra.Command {
 		users, err := c.Users(ctx)
 		r.row("NAME", "ROLES", "PASSWORD", "KEYS")
 		for _, u := range users {
-			r.row(u.Name, commas(u.Roles), yesNo(u.HasPassword), strconv.Itoa(len(u.Keys)))
+			active := slices.DeleteFunc(slices.Clone(u.Keys), func(key api.Key) bool { return key.State != api.KeyActive })
+			r.row(u.Name, commas(u.Roles), yesNo(u.HasPassword), strconv.Itoa(len(active)))
 		}
 		return users, err
 	})
@@ -138,7 +141,7 @@ func userShow(a *app) *cobra.Command {
 
 func userAlter(a *app) *cobra.Command {
 	var req api.AlterUser
-	cmd := a.control("alter NAME", "Change a user's roles and relays, or withdraw a key", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+	cmd := a.control("alter NAME", "Change a user's roles, clearance and relays, or withdraw a key", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		user, err := c.AlterUser(ctx, args[0], req)
 		r.user(user)
 		return user, err
@@ -153,14 +156,18 @@ func userAlter(a *app) *cobra.Command {
 	flags.StringArrayVar(&req.AddRelays, "add-relay", nil, "let this `user` submit the source's signed runs")
 	flags.StringArrayVar(&req.RemoveRelays, "remove-relay", nil, "stop this `user` submitting them")
 	flags.StringArrayVar(&req.RemoveKeys, "remove-key", nil, "withdraw the source key with this `fingerprint`")
-	cmd.MarkFlagsOneRequired("add-role", "remove-role", "default-roles", "add-relay", "remove-relay", "remove-key")
+	clearanceFlag(cmd, &req.Clearance)
+	cmd.Example = "  weir user alter ann --add-role traders --clearance confidential"
+	cmd.MarkFlagsOneRequired("clearance", "add-role", "remove-role", "default-roles", "add-relay", "remove-relay", "remove-key")
 	return cmd
 }
 
 func userDrop(a *app) *cobra.Command {
 	return a.control("drop NAME", "Remove a user with its grants and keys", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		r.say("dropped user %s", args[0])
-		return c.DropUser(ctx, args[0])
+		outcome, err := c.DropUser(ctx, args[0])
+		r.warnings = outcome.Warnings
+		return outcome, err
 	})
 }
 
@@ -169,10 +176,14 @@ func (r *report) user(u api.UserDetail) {
 	r.field("user", u.Name)
 	r.field("roles", commas(u.Roles))
 	r.field("default roles", u.DefaultRoles...)
+	r.field("clearance", strings.Fields(u.Clearance)...)
+	if u.Suspended {
+		r.field("suspended", "yes")
+	}
 	r.field("has password", yesNo(u.HasPassword))
 	var keys []string
 	for _, key := range u.Keys {
-		keys = append(keys, fmt.Sprintf("%s (%s, enrolled %s)", key.Fingerprint, key.Scheme, key.Enrolled.Format(time.DateOnly)))
+		keys = append(keys, fmt.Sprintf("%s (%s, enrolled %s, %s)", key.Fingerprint, key.Scheme, key.Enrolled.Format(time.DateOnly), key.State))
 	}
 	r.field("keys", keys...)
 	r.field("relays", u.Relays...)

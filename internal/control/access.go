@@ -14,7 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
-var kinds = []record.Kind{record.Stream, record.Group, record.Transaction, record.Cluster, record.User, record.Role}
+var kinds = []record.Kind{record.Stream, record.Group, record.Transaction, record.Cluster, record.User, record.Role, record.View, record.Query, record.Model, record.Operator}
 
 // A caller is the service as one logged-in principal may use it.
 type caller struct {
@@ -23,10 +23,12 @@ type caller struct {
 	peer string
 	// valid fails once the caller's login has been revoked. It is nil for the Kafka front.
 	valid func() error
+	// lapsed are the passed grants that went with the caller's last change.
+	lapsed []catalog.Grant
 }
 
 // change asks about the login again at each try, since it may have waited behind the
-// very change that revokes it.
+// very change that revokes it. It adds the revocations that follow from the change.
 func (c *caller) change(ctx context.Context, decide decision) (*catalog.State, error) {
 	return c.commit(ctx, c.who.Name, func(state *catalog.State) ([]catalog.Change, error) {
 		if c.valid != nil {
@@ -34,7 +36,15 @@ func (c *caller) change(ctx context.Context, decide decision) (*catalog.State, e
 				return nil, refuse(http.StatusUnauthorized, "%v", err)
 			}
 		}
-		return decide(state)
+		changes, err := decide(state)
+		if err != nil {
+			return nil, err
+		}
+		c.lapsed = c.cascade(state, changes)
+		for _, g := range c.lapsed {
+			changes = append(changes, catalog.Change{Revoke: &g})
+		}
+		return changes, nil
 	})
 }
 
@@ -160,6 +170,8 @@ func names(state *catalog.State, kind record.Kind) []string {
 	switch kind {
 	case record.Stream:
 		return slices.Sorted(maps.Keys(state.Streams))
+	case record.View:
+		return slices.DeleteFunc(names(state, record.Stream), func(name string) bool { return state.Streams[name].View == nil })
 	case record.User:
 		return slices.Sorted(maps.Keys(state.Users))
 	case record.Role:

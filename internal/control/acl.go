@@ -44,7 +44,7 @@ func (c *caller) importACLs(ctx context.Context, req api.Import) (shown api.Plan
 }
 
 func (c *caller) needEverything(state *catalog.State) error {
-	for _, kind := range kinds {
+	for _, kind := range []record.Kind{record.Stream, record.Group, record.Transaction, record.Cluster, record.User, record.Role} {
 		if err := c.needAll(state, record.Grant, everything(kind)); err != nil {
 			return err
 		}

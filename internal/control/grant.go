@@ -3,11 +3,12 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -33,19 +34,25 @@ func (c *caller) grant(ctx context.Context, req api.Rights) (api.Granted, error)
 	if err != nil {
 		return api.Granted{}, err
 	}
+	if req.PassedBy != "" {
+		return api.Granted{}, invalid("a right can be passed on only in your own name")
+	}
 	var made []api.Grant
+	var warnings []string
 	state, err := c.change(ctx, func(state *catalog.State) (changes []catalog.Change, _ error) {
-		made = []api.Grant{}
+		made, warnings = []api.Grant{}, nil
 		for _, g := range grants {
-			if err := c.mayGrant(state, g); err != nil {
+			g.Passed = !c.may(record.Grant, g.Object) && c.config.Policy.MayPass(c.who, g.Right, g.Object).Allowed
+			if err := c.mayGive(state, g); err != nil {
 				return nil, err
 			}
 			// An owner can share with users whom it may not discover, and so learns that they exist.
 			if !state.Has(g.To) {
 				return nil, c.absent(state, g.To)
 			}
-			if !state.Holds(g) {
+			if !state.HoldsOnTerms(g) {
 				changes, made = append(changes, catalog.Change{Grant: &g}), append(made, describeGrant(g))
+				warnings = append(warnings, surprises(state, g)...)
 			}
 		}
 		return changes, nil
@@ -53,92 +60,56 @@ func (c *caller) grant(ctx context.Context, req api.Rights) (api.Granted, error)
 	if err != nil {
 		return api.Granted{}, err
 	}
-	return api.Granted{Outcome: outcome(state), Grants: made}, nil
+	return api.Granted{Outcome: outcome(state, append(warnings, c.cascaded()...)...), Grants: made}, nil
+}
+
+// surprises are what a new grant does that its maker may not expect.
+func surprises(state *catalog.State, g catalog.Grant) (warnings []string) {
+	if i := slices.IndexFunc(state.Grants[g.To], g.Same); i >= 0 {
+		warnings = append(warnings, "this replaces the grant of "+state.Grants[g.To][i].String())
+	}
+	if g.Right == record.Grant && !g.Plain() {
+		warnings = append(warnings, "what its holder grants will outlast this grant; for rights that end with it, use --passable on those")
+	}
+	return warnings
+}
+
+func (c *caller) mayGive(state *catalog.State, g catalog.Grant) error {
+	if !g.Passed {
+		return c.mayGrant(state, g)
+	}
+	for _, name := range names(state, g.Object.Kind) {
+		if catalog.Match(g.Object.Name, name) && !c.config.Policy.MayPass(c.who, g.Right, g.Object.Kind.Named(name)).Allowed {
+			return c.deny(record.Grant, g.Object, "policy denies that on something that the pattern matches")
+		}
+	}
+	if g.To == record.User.Named(c.who.Name) {
+		return invalid("you cannot pass a right on to yourself")
+	}
+	// The chain must stand with no session: on roles that Weir knows of, not those that a login claims.
+	with, err := state.Apply(catalog.Change{Grant: &g})
+	if err != nil {
+		return err
+	}
+	if backed, err := c.config.Policy.Backed(with, g); err != nil || backed {
+		return err
+	}
+	return conflict("%s on %q would not hold if you passed it on: it reached you by 16 passes already, or by a role that only your login claims\nhint: ask the owner to grant it", g.Right, g.Object)
 }
 
 func (c *caller) mayGrant(state *catalog.State, g catalog.Grant) error {
 	// An owner may grant, but holds neither of these, which reach the next topic of that name.
-	if g.Object.Kind == record.Stream && (g.Right == record.Create || g.Right == record.Attach) {
+	isTopic := g.Object.Kind == record.Stream || g.Object.Kind == record.View
+	if isTopic && (g.Right == record.Create || g.Right == record.Attach) {
 		if err := c.need(g.Right, g.Object); err != nil {
 			return err
 		}
 	}
-	listed := g.Object.Kind == record.Stream || g.Object.Kind == record.User || g.Object.Kind == record.Role
+	listed := isTopic || g.Object.Kind == record.User || g.Object.Kind == record.Role
 	if listed && g.NeedsObject() {
 		return c.find(state, record.Grant, g.Object)
 	}
 	return c.needAll(state, record.Grant, g.Object)
-}
-
-func (c *caller) revoke(ctx context.Context, req api.Rights) (api.Granted, error) {
-	grants, err := c.parseRights(req)
-	if err != nil {
-		return api.Granted{}, err
-	}
-	state, err := c.change(ctx, func(state *catalog.State) (changes []catalog.Change, _ error) {
-		if err := c.needAll(state, record.Revoke, grants[0].Object); err != nil {
-			return nil, err
-		}
-		for _, g := range grants {
-			if !state.Holds(g) {
-				return nil, c.neverGranted(state, g)
-			}
-			changes = append(changes, catalog.Change{Revoke: &g})
-		}
-		return changes, nil
-	})
-	if err != nil {
-		return api.Granted{}, err
-	}
-	result := api.Granted{Outcome: outcome(state)}
-	for _, g := range grants {
-		result.Grants = append(result.Grants, describeGrant(g))
-		if ways := c.otherWays(state, g); len(ways) > 0 {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("%s still has %s, by %s", g.To, g.Right, enumerate(ways, 0)))
-		}
-	}
-	return result, nil
-}
-
-// otherWays lists what gives g's holder that right on that object without g.
-func (c *caller) otherWays(state *catalog.State, g catalog.Grant) []string {
-	holders := state.Holders(g.To)
-	ways := phrases(c.visibleGrants(state, func(other catalog.Grant) bool {
-		return other.Right == g.Right && covers(other.Object, g.Object) && slices.Contains(holders, other.To)
-	}))
-	if stream := state.Streams[g.Object.Name]; stream != nil && g.Object.Kind == record.Stream && g.To == record.User.Named(stream.Owner) {
-		ways = append(ways, "owning the stream")
-	}
-	return ways
-}
-
-func (c *caller) neverGranted(state *catalog.State, g catalog.Grant) error {
-	holders := state.Holders(g.To)
-	similar := c.otherWays(state, g)
-	for _, near := range []func(catalog.Grant) bool{
-		func(other catalog.Grant) bool {
-			return slices.Contains(holders, other.To) && (covers(other.Object, g.Object) || covers(g.Object, other.Object))
-		},
-		func(other catalog.Grant) bool {
-			return other.Right == g.Right && (other.To == g.To || other.Object == g.Object)
-		},
-	} {
-		if len(similar) == 0 {
-			similar = phrases(c.visibleGrants(state, near))
-		}
-	}
-	hint := `there is no similar grant; "weir grant list" shows them all`
-	if len(similar) > 0 {
-		hint = "similar: " + enumerate(similar, 0)
-	}
-	return refuse(http.StatusNotFound, "cannot revoke %s on %q from %q: there is no such grant\nhint: %s", g.Right, g.Object, g.To, hint)
-}
-
-func phrases(grants []api.Grant) (phrases []string) {
-	for _, g := range grants {
-		phrases = append(phrases, fmt.Sprintf("%s on %s to %s", g.Right, g.Object, g.Holder))
-	}
-	return phrases
 }
 
 func (c *caller) listGrants(object, holder string) ([]api.Grant, error) {
@@ -171,19 +142,22 @@ func (c *caller) visibleGrants(state *catalog.State, wanted func(catalog.Grant) 
 	visible := []api.Grant{}
 	for holder, grants := range state.Grants {
 		for _, g := range grants {
-			if wanted(g) && (slices.Contains(own, holder) && c.may(record.Discover, g.Object) || c.may(record.Grant, g.Object) || c.may(record.Revoke, g.Object)) {
+			if wanted(g) && (slices.Contains(own, holder) && c.may(record.Discover, g.Object) || c.mayList(g)) {
 				visible = append(visible, describeGrant(g))
 			}
 		}
 	}
 	slices.SortFunc(visible, func(a, b api.Grant) int {
-		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Holder, b.Holder), cmp.Compare(a.Right, b.Right))
+		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Holder, b.Holder), cmp.Compare(a.Right, b.Right), cmp.Compare(a.String(), b.String()))
 	})
 	return visible
 }
 
 func describeGrant(g catalog.Grant) api.Grant {
-	return api.Grant{Right: string(g.Right), Object: g.Object.String(), Holder: g.To.String(), By: g.By, At: g.At}
+	return api.Grant{
+		Right: string(g.Right), Object: g.Object.String(), Holder: g.To.String(), By: g.By, At: g.At,
+		Passed: g.Passed, Terms: api.Terms{Passable: g.Passable, Expires: g.Expires, Hours: g.Hours.String()},
+	}
 }
 
 // parseRights returns one grant for each distinct right, and at least one.
@@ -196,16 +170,21 @@ func (c *caller) parseRights(req api.Rights) (grants []catalog.Grant, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	terms, err := c.parseTerms(req.Terms)
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range req.Rights {
 		rights := []record.Right{record.Right(name)}
 		if name == "write" && object.Kind == record.Stream {
 			rights = writeRights
 		}
 		for _, right := range rights {
-			if err := catalog.CheckRight(right, object); err != nil {
+			if err := cmp.Or(catalog.CheckRight(right, object), terms.CheckFor(right)); err != nil {
 				return nil, invalid("%v", err)
 			}
 			if g := c.newGrant(right, object, holder); !slices.ContainsFunc(grants, g.Same) {
+				g.Terms = terms
 				grants = append(grants, g)
 			}
 		}
@@ -214,6 +193,19 @@ func (c *caller) parseRights(req api.Rights) (grants []catalog.Grant, _ error) {
 		return nil, invalid("the request names no right")
 	}
 	return grants, nil
+}
+
+func (c *caller) parseTerms(asked api.Terms) (terms catalog.Terms, err error) {
+	terms = catalog.Terms{Passable: asked.Passable, Expires: asked.Expires.UTC().Truncate(time.Second)}
+	if !terms.Expires.IsZero() && !terms.Expires.After(c.now()) {
+		return terms, invalid("the grant would expire at %s, which has passed\nhint: a date alone means the start of that day", terms.Expires.Format(time.RFC3339))
+	}
+	if asked.Hours != "" {
+		if terms.Hours, err = calendar.Hours(asked.Hours, ""); err != nil {
+			return terms, invalid("%v", err)
+		}
+	}
+	return terms, nil
 }
 
 func (c *caller) newGrant(right record.Right, on, to record.Object) catalog.Grant {

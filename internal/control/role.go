@@ -36,12 +36,16 @@ func (c *caller) showRole(_ context.Context, name string) (api.RoleDetail, error
 }
 
 func (c *caller) createRole(ctx context.Context, req api.Role) (api.RoleDetail, error) {
-	role := &catalog.Role{Name: req.Name}
+	var role *catalog.Role
 	state, err := c.change(ctx, func(state *catalog.State) (_ []catalog.Change, err error) {
 		if err := c.vacant(state, record.Role.Named(req.Name)); err != nil {
 			return nil, err
 		}
-		role.Inherits, err = c.reassign(state, req.Name, nil, req.Inherits, nil)
+		settings := api.AlterRole{AddInherits: req.Inherits, AddExcludes: req.Excludes}
+		if req.Clearance != "" {
+			settings.Clearance = &req.Clearance
+		}
+		role, err = c.editRole(state, catalog.Role{Name: req.Name}, settings)
 		return []catalog.Change{{PutRole: role}}, err
 	})
 	if err != nil {
@@ -51,18 +55,38 @@ func (c *caller) createRole(ctx context.Context, req api.Role) (api.RoleDetail, 
 }
 
 func (c *caller) alterRole(ctx context.Context, name string, req api.AlterRole) (api.RoleDetail, error) {
-	role := &catalog.Role{Name: name}
+	var role *catalog.Role
 	state, err := c.change(ctx, func(state *catalog.State) (_ []catalog.Change, err error) {
 		if err := c.find(state, record.Alter, record.Role.Named(name)); err != nil {
 			return nil, err
 		}
-		role.Inherits, err = c.reassign(state, name, state.Roles[name].Inherits, req.AddInherits, req.RemoveInherits)
+		role, err = c.editRole(state, *state.Roles[name], req)
 		return []catalog.Change{{PutRole: role}}, err
 	})
 	if err != nil {
 		return api.RoleDetail{}, err
 	}
 	return c.roleDetail(state, role), nil
+}
+
+func (c *caller) editRole(state *catalog.State, role catalog.Role, req api.AlterRole) (_ *catalog.Role, err error) {
+	if role.Inherits, err = c.reassign(state, role.Name, role.Inherits, req.AddInherits, req.RemoveInherits); err != nil {
+		return nil, err
+	}
+	// An exclusion binds the holders of both roles.
+	if err := c.findEach(state, record.Alter, record.Role, slices.Concat(req.AddExcludes, req.RemoveExcludes)); err != nil {
+		return nil, err
+	}
+	for _, other := range req.RemoveExcludes {
+		if !slices.Contains(role.Excludes, other) {
+			return nil, conflict("%q does not exclude %q\nhint: an exclusion is removed from the role that it was added to", role.Name, other)
+		}
+	}
+	role.Excludes = edited(role.Excludes, req.AddExcludes, req.RemoveExcludes)
+	if req.Clearance != nil {
+		role.Clearance, err = c.clear(*req.Clearance)
+	}
+	return &role, err
 }
 
 func (c *caller) dropRole(ctx context.Context, name string) (api.Outcome, error) {
@@ -94,14 +118,17 @@ func edited(names, add, remove []string) []string {
 }
 
 func (c *caller) describeRole(role *catalog.Role) api.Role {
-	return api.Role{Name: role.Name, Inherits: c.discoverable(record.Role, role.Inherits)}
+	return api.Role{
+		Name: role.Name, Inherits: c.discoverable(record.Role, role.Inherits),
+		Excludes: c.discoverable(record.Role, role.Excludes), Clearance: c.clearanceName(role.Clearance),
+	}
 }
 
 func (c *caller) roleDetail(state *catalog.State, role *catalog.Role) api.RoleDetail {
 	members := slices.DeleteFunc(names(state, record.User), func(name string) bool { return !slices.Contains(state.Users[name].Roles, role.Name) })
 	return api.RoleDetail{
 		Role:    c.describeRole(role),
-		Outcome: outcome(state),
+		Outcome: outcome(state, c.cascaded()...),
 		Members: c.discoverable(record.User, members),
 		Grants:  c.visibleGrants(state, func(g catalog.Grant) bool { return g.To == record.Role.Named(role.Name) }),
 	}

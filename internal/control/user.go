@@ -56,6 +56,11 @@ func (c *caller) createUser(ctx context.Context, req api.CreateUser) (api.UserDe
 		if err := c.mayBecome(state, record.Create, &catalog.User{Name: req.Name}); err != nil {
 			return nil, err
 		}
+		if req.Clearance != "" {
+			if user.Clearance, err = c.clear(req.Clearance); err != nil {
+				return nil, err
+			}
+		}
 		if req.Password != "" && user.Credentials == nil {
 			if user.Credentials, err = credentials(req.Name, req.Password); err != nil {
 				return nil, err
@@ -103,6 +108,11 @@ func (c *caller) alterUser(ctx context.Context, name string, req api.AlterUser) 
 		}
 		if user.Roles, err = c.reassign(state, name, user.Roles, req.AddRoles, req.RemoveRoles); err != nil {
 			return err
+		}
+		if req.Clearance != nil {
+			if user.Clearance, err = c.clear(*req.Clearance); err != nil {
+				return err
+			}
 		}
 		if req.DefaultRoles != nil {
 			if err := c.findEach(state, record.Discover, record.Role, *req.DefaultRoles); err != nil {
@@ -177,7 +187,7 @@ func (c *caller) drop(ctx context.Context, o record.Object, change catalog.Chang
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	return outcome(state), nil
+	return outcome(state, c.cascaded()...), nil
 }
 
 func credentials(user, password string) (map[string]catalog.Credential, error) {
@@ -200,6 +210,8 @@ func (c *caller) describeUser(user *catalog.User) api.User {
 		Roles:        c.discoverable(record.Role, user.Roles),
 		DefaultRoles: c.discoverable(record.Role, user.DefaultRoles),
 		Relays:       c.discoverable(record.User, user.Relays),
+		Clearance:    c.clearanceName(user.Clearance),
+		Suspended:    user.Suspended,
 		HasPassword:  len(user.Credentials) > 0,
 	}
 	for _, key := range user.Keys {
@@ -212,14 +224,17 @@ func (c *caller) userDetail(state *catalog.State, user *catalog.User) api.UserDe
 	owns := slices.DeleteFunc(names(state, record.Stream), func(name string) bool { return state.Streams[name].Owner != user.Name })
 	detail := api.UserDetail{
 		User:    c.describeUser(user),
-		Outcome: outcome(state),
+		Outcome: outcome(state, c.cascaded()...),
 		Owns:    c.discoverable(record.Stream, owns),
 		Grants:  c.visibleGrants(state, func(g catalog.Grant) bool { return g.To == record.User.Named(user.Name) }),
 	}
 	held := state.Reach(user.Roles...)
 	isHeld := func(role string) bool { return slices.Contains(held, role) }
 	if len(held) > 0 && len(user.DefaultRoles) > 0 && !slices.ContainsFunc(user.DefaultRoles, isHeld) {
-		detail.Warnings = []string{"the user holds none of its default roles, so a session has no role unless it chooses one; see --default-roles"}
+		detail.Warnings = append(detail.Warnings, "the user holds none of its default roles, so a session has no role unless it chooses one; see --default-roles")
+	}
+	if _, err := c.config.Policy.Roles(loggedInAs(user.Name)); err != nil {
+		detail.Warnings = append(detail.Warnings, "the user's default roles may not all be active together, so each login must choose; see --default-roles")
 	}
 	return detail
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -15,6 +16,38 @@ type Grant struct {
 	Holder string    `json:"holder"`
 	By     string    `json:"by,omitempty"`
 	At     time.Time `json:"at,omitzero"`
+	// Passed says that the grant holds only while By may pass the right on.
+	Passed bool `json:"passed,omitempty"`
+	Terms
+}
+
+// Terms say when a grant holds, and whether its holder may pass it on.
+type Terms struct {
+	Passable bool      `json:"passable,omitempty"`
+	Expires  time.Time `json:"expires,omitzero"`
+	// Hours are written as in "mon-fri 09:00-17:00 Europe/Berlin".
+	Hours string `json:"hours,omitempty"`
+}
+
+// Conditions words all that sets g apart from a plain grant.
+func (g Grant) Conditions() (words []string) {
+	if g.Passed {
+		words = append(words, "passed on by "+g.By)
+	}
+	if g.Passable {
+		words = append(words, "passable")
+	}
+	if g.Hours != "" {
+		words = append(words, "during "+g.Hours)
+	}
+	if !g.Expires.IsZero() {
+		words = append(words, "until "+g.Expires.UTC().Format(time.RFC3339))
+	}
+	return words
+}
+
+func (g Grant) String() string {
+	return strings.Join(append([]string{g.Right + " on " + g.Object + " to " + g.Holder}, g.Conditions()...), ", ")
 }
 
 // Rights are what to grant or revoke, all or none. "write" stands for insert,
@@ -23,6 +56,10 @@ type Rights struct {
 	Rights []string `json:"rights"`
 	Object string   `json:"object"`
 	Holder string   `json:"holder"`
+	// Terms are for granting, and replace those of a grant that exists.
+	Terms
+	// PassedBy is for revoking only what one user passed on.
+	PassedBy string `json:"passed_by,omitempty"`
 }
 
 // Granted lists the grants that a request made or revoked.

@@ -9,6 +9,9 @@ import (
 type Role struct {
 	Name     string   `json:"name"`
 	Inherits []string `json:"inherits"`
+	// Excludes are the roles that may not be active together with this one.
+	Excludes  []string `json:"excludes,omitempty"`
+	Clearance string   `json:"clearance,omitempty"`
 }
 
 // A RoleDetail is a role with its own members and grants.
@@ -19,10 +22,14 @@ type RoleDetail struct {
 	Grants  []Grant  `json:"grants,omitempty"`
 }
 
-// AlterRole changes what a role inherits.
+// AlterRole changes what a role inherits and excludes, and its clearance.
 type AlterRole struct {
 	AddInherits    []string `json:"add_inherits,omitempty"`
 	RemoveInherits []string `json:"remove_inherits,omitempty"`
+	AddExcludes    []string `json:"add_excludes,omitempty"`
+	RemoveExcludes []string `json:"remove_excludes,omitempty"`
+	// Clearance replaces the role's. An empty one is none.
+	Clearance *string `json:"clearance,omitempty"`
 }
 
 // Roles lists the roles that the caller may discover.
@@ -40,7 +47,7 @@ func (c *Client) CreateRole(ctx context.Context, req Role) (RoleDetail, error) {
 	return call[RoleDetail](ctx, c, http.MethodPost, "roles", req)
 }
 
-// AlterRole changes what a role inherits.
+// AlterRole changes a role.
 func (c *Client) AlterRole(ctx context.Context, name string, req AlterRole) (RoleDetail, error) {
 	return call[RoleDetail](ctx, c, http.MethodPatch, "roles/"+escape(name), req)
 }

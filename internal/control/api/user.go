@@ -10,6 +10,8 @@ type User struct {
 	Name         string   `json:"name"`
 	Roles        []string `json:"roles"`
 	DefaultRoles []string `json:"default_roles,omitempty"`
+	Clearance    string   `json:"clearance,omitempty"`
+	Suspended    bool     `json:"suspended,omitempty"`
 	HasPassword  bool     `json:"has_password"`
 	Keys         []Key    `json:"keys,omitempty"`
 	Relays       []string `json:"relays,omitempty"`
@@ -25,10 +27,11 @@ type UserDetail struct {
 
 // CreateUser asks for a new user. Without a password, it logs in some other way.
 type CreateUser struct {
-	Name     string     `json:"name"`
-	Roles    []string   `json:"roles,omitempty"`
-	Password string     `json:"password,omitempty"`
-	Key      *PublicKey `json:"key,omitempty"`
+	Name      string     `json:"name"`
+	Roles     []string   `json:"roles,omitempty"`
+	Clearance string     `json:"clearance,omitempty"`
+	Password  string     `json:"password,omitempty"`
+	Key       *PublicKey `json:"key,omitempty"`
 }
 
 // AlterUser changes a user's roles and relays, and withdraws its keys.
@@ -40,6 +43,8 @@ type AlterUser struct {
 	AddRelays    []string  `json:"add_relays,omitempty"`
 	RemoveRelays []string  `json:"remove_relays,omitempty"`
 	RemoveKeys   []string  `json:"remove_keys,omitempty"` // by fingerprint
+	// Clearance replaces the user's own. An empty one is none.
+	Clearance *string `json:"clearance,omitempty"`
 }
 
 // SetPassword replaces a user's password.

@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/weirproxy/weir/internal/record"
 )
 
 // addData merges a JSON or YAML file into data at the path of its folder, as OPA does.
@@ -164,6 +162,9 @@ func checkData(data map[string]any) *problem {
 			return &problem{"belongs to Weir\nhint: give your data another name", []string{root}}
 		}
 	}
+	if p := checkLabels(data["labels"]); p != nil {
+		return &problem{p.what, append([]string{"labels"}, p.at...)}
+	}
 	for _, root := range []string{"users", "roles"} {
 		holders, ok := data[root].(map[string]any)
 		if !ok && data[root] != nil {
@@ -176,58 +177,4 @@ func checkData(data map[string]any) *problem {
 		}
 	}
 	return nil
-}
-
-func checkHolder(holder any) *problem {
-	facts, ok := holder.(map[string]any)
-	if !ok && holder != nil {
-		return &problem{what: `must hold facts such as "roles", "inherits" or "grants"`}
-	}
-	for _, key := range []string{"roles", "default_roles", "inherits"} {
-		if _, ok := names(facts[key]); !ok {
-			return &problem{"must be a list of role names", []string{key}}
-		}
-	}
-	grants, ok := facts["grants"].([]any)
-	if !ok && facts["grants"] != nil {
-		return &problem{"must be a list", []string{"grants"}}
-	}
-	for i, grant := range grants {
-		if err := checkGrant(grant); err != nil {
-			return &problem{"is not a grant: " + err.Error(), []string{"grants", fmt.Sprint(i)}}
-		}
-	}
-	return nil
-}
-
-// checkGrant refuses any other key, since it might be meant to narrow the grant.
-func checkGrant(grant any) error {
-	fields, _ := grant.(map[string]any)
-	rights, _ := names(fields["rights"])
-	text, _ := fields["object"].(string)
-	if len(fields) != 2 || len(rights) == 0 || text == "" {
-		return errors.New(`write {rights: [read], object: "stream:NAME"}`)
-	}
-	object, err := record.ParseObject(text)
-	if err != nil {
-		return err
-	}
-	for _, right := range rights {
-		if !slices.Contains(object.Kind.Rights(), record.Right(right)) {
-			return fmt.Errorf("the rights on a %s are %v, not %q", object.Kind, object.Kind.Rights(), right)
-		}
-	}
-	return nil
-}
-
-func names(value any) (list []string, ok bool) {
-	items, ok := value.([]any)
-	for _, item := range items {
-		name, isText := item.(string)
-		if !isText {
-			return nil, false
-		}
-		list = append(list, name)
-	}
-	return list, ok || value == nil
 }
