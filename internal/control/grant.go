@@ -34,16 +34,12 @@ func (c *caller) grant(ctx context.Context, req api.Rights) (api.Granted, error)
 	if err != nil {
 		return api.Granted{}, err
 	}
-	if req.PassedBy != "" {
-		return api.Granted{}, invalid("a right can be passed on only in your own name")
-	}
 	var made []api.Grant
 	var warnings []string
-	state, err := c.change(ctx, func(state *catalog.State) (changes []catalog.Change, _ error) {
+	state, err := c.change(ctx, func(state *catalog.State) (changes []catalog.Change, err error) {
 		made, warnings = []api.Grant{}, nil
 		for _, g := range grants {
-			g.Passed = !c.may(record.Grant, g.Object) && c.config.Policy.MayPass(c.who, g.Right, g.Object).Allowed
-			if err := c.mayGive(state, g); err != nil {
+			if g, err = c.give(state, g, req.PassedBy); err != nil {
 				return nil, err
 			}
 			// An owner can share with users whom it may not discover, and so learns that they exist.
@@ -74,27 +70,36 @@ func surprises(state *catalog.State, g catalog.Grant) (warnings []string) {
 	return warnings
 }
 
-func (c *caller) mayGive(state *catalog.State, g catalog.Grant) error {
-	if !g.Passed {
-		return c.mayGrant(state, g)
+// give decides whether g is given outright or passed on. Whoever could give it outright
+// may name another as its passer, as applying state files does: that gives less.
+func (c *caller) give(state *catalog.State, g catalog.Grant, passer string) (_ catalog.Grant, err error) {
+	own := passer == "" || passer == c.who.Name
+	if own && !c.may(record.Grant, g.Object) && c.config.Policy.MayPass(c.who, g.Right, g.Object).Allowed {
+		passer, err = c.who.Name, c.mayPassAll(state, g)
+	} else {
+		err = c.mayGrant(state, g)
 	}
+	if err != nil || passer == "" {
+		return g, err
+	}
+	if g.Passed, g.By = true, passer; g.To == record.User.Named(passer) {
+		return g, invalid("nobody can pass a right on to itself")
+	}
+	// The chain must stand with no session: on roles that Weir knows of, not those that a login claims.
+	if backed, err := c.config.Policy.Backed(state, g); err != nil || backed {
+		return g, err
+	}
+	return g, conflict("%s on %q would not hold if %.255q passed it on\nhint: a passer needs a passable grant, by fewer than 16 passes, and not by a role that only its login claims", g.Right, g.Object, passer)
+}
+
+// mayPassAll keeps a pattern from getting around a rule that denies one of its names.
+func (c *caller) mayPassAll(state *catalog.State, g catalog.Grant) error {
 	for _, name := range names(state, g.Object.Kind) {
 		if catalog.Match(g.Object.Name, name) && !c.config.Policy.MayPass(c.who, g.Right, g.Object.Kind.Named(name)).Allowed {
 			return c.deny(record.Grant, g.Object, "policy denies that on something that the pattern matches")
 		}
 	}
-	if g.To == record.User.Named(c.who.Name) {
-		return invalid("you cannot pass a right on to yourself")
-	}
-	// The chain must stand with no session: on roles that Weir knows of, not those that a login claims.
-	with, err := state.Apply(catalog.Change{Grant: &g})
-	if err != nil {
-		return err
-	}
-	if backed, err := c.config.Policy.Backed(with, g); err != nil || backed {
-		return err
-	}
-	return conflict("%s on %q would not hold if you passed it on: it reached you by 16 passes already, or by a role that only your login claims\nhint: ask the owner to grant it", g.Right, g.Object)
+	return nil
 }
 
 func (c *caller) mayGrant(state *catalog.State, g catalog.Grant) error {

@@ -58,7 +58,7 @@ type Rights struct {
 	Holder string   `json:"holder"`
 	// Terms are for granting, and replace those of a grant that exists.
 	Terms
-	// PassedBy is for revoking only what one user passed on.
+	// PassedBy revokes only what one user passed on, or grants as if that user did.
 	PassedBy string `json:"passed_by,omitempty"`
 }
 

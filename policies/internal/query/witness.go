@@ -1,0 +1,80 @@
+package query
+
+import (
+	"context"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+)
+
+// A Witness notes the rules that hold while questions are answered.
+type Witness struct {
+	Held []Held
+	// Doubtful says that input was replaced, copied or searched, which partial
+	// evaluation has been wrong about.
+	Doubtful bool
+}
+
+// Held is a rule whose body held, with what it then added if it is a set.
+type Held struct {
+	Rule   *ast.Rule
+	Member *ast.Term
+}
+
+// Enabled implements topdown.QueryTracer.
+func (*Witness) Enabled() bool { return true }
+
+// Config implements topdown.QueryTracer.
+func (*Witness) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
+
+// TraceEvent implements topdown.QueryTracer.
+func (w *Witness) TraceEvent(event topdown.Event) {
+	switch node := event.Node.(type) {
+	case *ast.Rule:
+		if event.Op == topdown.ExitOp && !node.Default && len(node.Head.Args) == 0 {
+			held := Held{Rule: node}
+			if node.Head.Key != nil {
+				held.Member = event.Plug(node.Head.Key)
+			}
+			w.Held = append(w.Held, held)
+		}
+	case *ast.Expr:
+		w.Doubtful = w.Doubtful || len(node.With) > 0
+		ast.WalkRefs(node, func(ref ast.Ref) bool {
+			w.Doubtful = w.Doubtful || ref.HasPrefix(ast.InputRootRef) && len(ref.GroundPrefix()) == 1
+			return false
+		})
+	}
+}
+
+// Watch is Ask with a witness.
+func (q *Questions) Watch(run *Run, question Question, input ast.Object, w *Witness) (ast.Value, error) {
+	body, err := q.compile(run.Rules, question)
+	if err != nil {
+		return nil, err
+	}
+	return run.answer(run.query(body, input).WithQueryTracer(w), input, false)
+}
+
+// Leftover is what remains of a query without input.record. It is inlined deeply, to be
+// read and compared, and never to decide by.
+func (q *Questions) Leftover(run *Run, question Question, input ast.Object, w *Witness) (left Residual, _ error) {
+	body, err := q.compile(run.Rules, question)
+	if err != nil {
+		return left, err
+	}
+	partial := run.query(body, input).WithQueryTracer(w).
+		WithUnknowns([]*ast.Term{ast.NewTerm(inputRecord)}).
+		WithNondeterministicBuiltins(true).
+		WithStrictBuiltinErrors(true)
+	err = run.guard(partial, input, func(ctx context.Context) (err error) {
+		left.Queries, left.Support, err = partial.PartialRun(ctx)
+		return err
+	})
+	return left, err
+}
+
+// Facts returns the bundle's data, and its compiled rules by file. They must not be changed.
+func (r *Rules) Facts() (ast.Object, map[string]*ast.Module) {
+	return r.bundle.Data, r.bundle.Compiler.Modules
+}
