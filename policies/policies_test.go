@@ -101,6 +101,10 @@ func grant(right record.Right, object, to record.Object) *catalog.Grant {
 	return &catalog.Grant{Right: right, Object: object, To: to}
 }
 
+func inserted(value []byte) *record.Row {
+	return &record.Row{Record: record.Record{Value: value}, Op: record.OpInsert}
+}
+
 func manualExamples(t *testing.T, language string) (examples []string) {
 	manual, err := os.ReadFile("../docs/policy.md")
 	if err != nil {
@@ -129,10 +133,11 @@ func TestManualsFirstExampleFiltersAndMasksBasicsQuotes(t *testing.T) {
 			`{"symbol":"GLOB"}`: "",
 			`{"price":1}`:       "",
 		} {
-			r := &record.Record{Value: []byte(doc)}
+			value, row := []byte(doc), inserted(nil)
 			allocations := testing.AllocsPerRun(1, func() {
-				got, visible, err := v.Apply(&scratch, r, record.OpInsert, nil)
-				if string(got) != want || visible != (want != "") || err != nil {
+				row.Value = value
+				visible, err := v.Show(&scratch, row)
+				if got := row.Value; visible && string(got) != want || visible != (want != "") || err != nil {
 					t.Errorf("%s: got %s, %v, %v", doc, got, visible, err)
 				}
 			})
@@ -175,11 +180,11 @@ func TestManualsOtherExamplesDoWhatTheySay(t *testing.T) {
 
 func TestFilterThatReadsTheClockFollowsIt(t *testing.T) {
 	s := withRules(t, "restricted := true\nvisible if input.record.value < time.now_ns()")
-	r := &record.Record{Value: fmt.Append(nil, s.now.UnixNano())}
+	value := fmt.Append(nil, s.now.UnixNano())
 	for _, want := range []bool{false, true} {
 		v, err := s.View(user("a"), "quotes")
 		s.must(err)
-		if _, visible, err := v.Apply(new(Scratch), r, record.OpInsert, nil); visible != want || err != nil {
+		if visible, err := v.Show(new(Scratch), inserted(value)); visible != want || err != nil {
 			t.Errorf("at %v: got %v, %v", s.now, visible, err)
 		}
 		s.now = s.now.Add(time.Second)
@@ -336,7 +341,7 @@ func TestQuestionsAndChangesMayOverlap(t *testing.T) {
 		readers.Go(func() {
 			for range 30 {
 				v, _ := s.View(user("a"), "quotes")
-				_, visible, err := v.Apply(new(Scratch), &record.Record{Value: []byte("[]")}, record.OpInsert, nil)
+				visible, err := v.Show(new(Scratch), inserted([]byte("[]")))
 				if visible || err != nil || s.Allow(user("a"), record.Read, quotes).Allowed {
 					t.Errorf("got %v, %v", visible, err)
 				}

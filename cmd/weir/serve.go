@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"errors"
+
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
@@ -23,26 +26,43 @@ flight finish. With --json, one line on stdout says where both listen, once they
 				return err
 			}
 			log := config.Log.Logger(a.stderr)
-			n, err := node.Start(cmd.Context(), config, log)
-			if err != nil {
-				return err
-			}
-			defer n.Close()
-			log.Info("serving", zap.String("bootstrap", n.Bootstrap), zap.String("control", n.Control))
-			if a.json {
-				if err := a.printJSON(map[string]string{"bootstrap": n.Bootstrap, "control": n.Control}); err != nil {
+			for {
+				switch err := a.serve(cmd.Context(), config, log); {
+				case errors.Is(err, node.ErrShutdown):
+					return nil
+				case !errors.Is(err, node.ErrRestart):
 					return err
 				}
-			}
-			select {
-			case err := <-n.Failed():
-				return err
-			case <-cmd.Context().Done():
-				log.Info("draining")
-				return nil
+				if edited, err := node.LoadConfig(path); err != nil {
+					log.Error("restarting with the config that was in use", zap.Error(err))
+				} else {
+					config, log = edited, edited.Log.Logger(a.stderr)
+				}
 			}
 		},
 	}
 	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the config `file`")
 	return cmd
+}
+
+// serve runs a replica until it stops.
+func (a *app) serve(ctx context.Context, config *node.Config, log *zap.Logger) error {
+	n, err := node.Start(ctx, config, log)
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	log.Info("serving", zap.String("bootstrap", n.Bootstrap), zap.String("control", n.Control))
+	if a.json {
+		if err := a.printJSON(map[string]string{"bootstrap": n.Bootstrap, "control": n.Control}); err != nil {
+			return err
+		}
+	}
+	select {
+	case err := <-n.Failed():
+		return err
+	case <-ctx.Done():
+		log.Info("draining")
+		return nil
+	}
 }

@@ -1,8 +1,9 @@
-# Topics that hold Weir's state, or Kafka's, are out of every client's reach.
+# Topics that hold Weir's state, or Kafka's, are out of every client's reach. So are
+# Weir's own groups and transactional ids.
 package oxrbac
 
 forbidden contains "names that begin with __weir_ are reserved" if {
-	input.object.type in {"stream", "view"}
+	input.object.type in {"stream", "view", "group", "transaction"}
 	startswith(input.object.name, "__weir_")
 }
 

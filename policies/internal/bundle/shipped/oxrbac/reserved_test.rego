@@ -15,3 +15,8 @@ test_kafkas_topics_can_be_discovered_but_not_read_or_written if {
 		not may("greedy", "purge", name)
 	}
 }
+
+test_weirs_transactional_ids_are_denied_to_all if {
+	not may("greedy", "use", "transaction:__weir_reseal") with data.weir.permit as true
+	may("greedy", "use", "transaction:reseal") with data.weir.permit as true
+}
