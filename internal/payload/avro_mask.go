@@ -32,7 +32,8 @@ func (t *avroType) takes(kind MaskKind) bool {
 
 // upcomingAvro returns the branch of the value that begins here.
 func (s *Scanner) upcomingAvro(declared *avroType) *avroType {
-	at, t := s.at, s.branch(declared)
+	at := s.at
+	t := s.branch(declared)
 	s.at = at
 	return t
 }
@@ -135,6 +136,7 @@ func (s *Scanner) replaceAvro(declared *avroType, m *Mask, depth int) {
 
 // choose reports whether t, or one of its branches, is suitable, and writes the index of that branch.
 func (s *Scanner) choose(t *avroType, suitable func(*avroType) bool) bool {
+	s.charge(len(t.branches))
 	i := slices.IndexFunc(t.branches, suitable)
 	if i >= 0 {
 		s.out = binary.AppendVarint(s.out, int64(i))

@@ -46,6 +46,8 @@ func TestMaskChangesOnlyItsField(t *testing.T) {
 		{`{ "n" : 1.50e+3 , "a" : {"x":1} }`, `{ "n" : 1.50e+3 , "a" : "***" }`, []Mask{mask("a", Redact)}},
 		{`{"\u0041":1}`, `{"\u0041":null}`, []Mask{mask("a", Null)}},
 		{`{"ſKı":1}`, `{"ſKı":null}`, []Mask{mask("SKI", Null)}},
+		{`{"x":1, "a":2,"y":"z",  "a2":3}`, `{"x":1,"y":"z"}`, []Mask{mask("a", Remove), mask("a2", Remove)}},
+		{`{"x":1,"":2,"y":3}`, `{"x":1,"":null,"y":3}`, []Mask{mask("", Null)}},
 		{`{"a":1}`, `{}`, []Mask{mask("a", Remove)}},
 		{`{"a":1, "b":2, "c":3}`, `{"c":3}`, []Mask{mask("a", Remove), mask("b", Remove)}},
 		{`{"a":1, "b":2, "c":3}`, `{"a":1}`, []Mask{mask("b", Remove), mask("c", Remove)}},
@@ -101,11 +103,13 @@ func TestWholeValueIsChecked(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	cases := map[string]error{
 		nested(MaxDepth): nil, nested(MaxDepth + 1): ErrTooDeep,
+		`{"x":` + strings.Repeat("1", MaxNumberLength+1) + `,"a":1}`: ErrHugeNumber,
 		"1e9999": nil, "1e10000": ErrHugeNumber, strings.Repeat("1", MaxNumberLength+1): ErrHugeNumber,
 	}
 	for _, doc := range []string{
 		"", " ", `{"a":1}{"a":2}`, `{"a":1}` + "\x00", `{"a":1,}`, `{"a":1,"b":01}`, `{"a":1,"b":"\x"}`, `{"a":1,"b":tru}`,
 		`{"a":1,"b":"` + "\xff" + `"}`, "\"\n\"", "\xef\xbb\xbf{}", `{"a":1`, `[1}`, `{"a"}`, `-`, `1.`, `"\u12"`, `"`,
+		`{"x":01,"a":1}`, `{"x":1.,"a":1}`, `{"x":-,"a":1}`, `{"x":,"a":1}`, `{"x":1, }`, `{"x":"y""a":1}`, `{"x":1,`, `{"x": `,
 	} {
 		cases[doc] = ErrNotJSON
 	}
@@ -159,6 +163,7 @@ func TestEveryValidDocumentPassesUnchanged(t *testing.T) {
 func FuzzScanAgreesWithStandardLibrary(f *testing.F) {
 	for _, doc := range []string{
 		`{"s":"a\u00e9\ud834\udd1e long enough", "a":1, "b":[{"c":2,"d":3},[{"C":4}]]}`, `[{"a":[1.5e3,true,null]},{"b":{"c":{}}}]`,
+		`{"a":1,"x":-0.5, "y": "z","a2":10,"s":"t","w":1e3,"v":0}`,
 	} {
 		f.Add([]byte(doc))
 	}

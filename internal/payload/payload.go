@@ -53,7 +53,7 @@ const (
 
 	// In a format other than JSON a few bytes can stand for very many values, or for
 	// long names. So both are limited in proportion to the payload, and outright.
-	maxValues, baseValues, valuesPerByte       = 4 << 20, 1 << 16, 32
+	maxValues, baseValues, valuesPerByte       = 1 << 20, 1 << 16, 32
 	maxRendered, baseRendered, renderedPerByte = 64 << 20, 1 << 20, 256
 )
 

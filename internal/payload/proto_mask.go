@@ -170,6 +170,7 @@ func (s *Scanner) replaceMessage(m *protoMessage, parts []occurrence, mask *Mask
 
 // blankMessage writes the least that readers accept: the fields that are required.
 func (s *Scanner) blankMessage(m *protoMessage, depth int) {
+	s.charge(len(m.fields))
 	for i, f := range m.fields {
 		needed := f.required || m.known == dynamic && i == 0 || m.known == decimal && i == 0
 		if !needed || !s.visit(depth) {

@@ -110,6 +110,7 @@ func (s *Scanner) gather(m *protoMessage, parts []occurrence) []occurrence {
 		}
 	}
 	all := s.proto.stack[base:]
+	s.charge(len(m.fields))
 	if m.oneofs > 0 {
 		s.settleOneofs(m, all)
 	}
@@ -147,7 +148,7 @@ func (s *Scanner) partsOf(f *protoField, all []occurrence) []occurrence {
 			s.proto.stack, all[i].spent = append(s.proto.stack, all[i]), true
 		}
 	}
-	s.values -= len(all) / 64 // a wide message costs this for each of its fields
+	s.charge(len(all))
 	return s.proto.stack[base:]
 }
 

@@ -101,6 +101,9 @@ func (s *Scanner) visit(depth int) bool {
 	return s.err == nil
 }
 
+// charge counts a pass over n small things, whose number a schema or a payload chooses.
+func (s *Scanner) charge(n int) { s.values -= n / 64 }
+
 // inside returns what is wanted of a member. One in another case is wanted too, to be found ambiguous.
 func (n *node) inside(folded []byte) (found *node) {
 	if n == nil || n.whole {

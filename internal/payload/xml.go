@@ -172,7 +172,7 @@ func (s *Scanner) localName(index int32) []byte { return s.bytes(s.xml.nodes[ind
 
 // attributeName returns "element@attribute" in working space.
 func (s *Scanner) attributeName(element []byte, index int32) name {
-	s.values -= len(element) / 16 // a long name costs this for each attribute
+	s.charge(len(element))
 	s.name = append(append(append(s.name[:0], element...), '@'), s.localName(index)...)
 	return name{s.name, s.fold(s.name)}
 }

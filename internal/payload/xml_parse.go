@@ -54,7 +54,7 @@ func (s *Scanner) parseXML() {
 	}
 	s.skip("\ufeff")
 	s.declaration(ascii)
-	if roots := s.content(0, 0); roots != 1 || s.xml.nodes[0].hasText || s.at < len(s.doc) {
+	if roots := s.content(0, 0); roots != 1 || s.at < len(s.doc) {
 		s.fail(ErrNotXML)
 	}
 	s.xml.nodes[0].next = int32(len(s.xml.nodes))
@@ -88,7 +88,7 @@ func (s *Scanner) content(parent, depth int) (children int) {
 		switch {
 		case s.doc[s.at] != '<':
 			n.kind, n.content = xmlText, s.characters('<')
-			if bytes.Contains(s.bytes(n.content), []byte("]]>")) {
+			if text := s.bytes(n.content); bytes.Contains(text, []byte("]]>")) || depth == 0 && len(bytes.Trim(text, xmlSpace)) > 0 {
 				s.fail(ErrNotXML)
 			}
 		case bytes.HasPrefix(s.doc[s.at:], []byte("</")):
@@ -101,10 +101,10 @@ func (s *Scanner) content(parent, depth int) (children int) {
 		case s.skip("<!"):
 			s.fail(ErrDTD)
 		case s.skip("<?"):
-			if target, _ := s.qualifiedName(); bytes.EqualFold(s.bytes(target), []byte("xml")) {
+			target, _ := s.qualifiedName()
+			if rest := s.bytes(s.until("?>")); bytes.EqualFold(s.bytes(target), []byte("xml")) || len(rest) > 0 && rest[0] > ' ' {
 				s.fail(ErrNotXML)
 			}
-			s.until("?>")
 		default:
 			s.element(depth + 1)
 			children++
