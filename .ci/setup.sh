@@ -38,6 +38,8 @@ need_test_programs() {
 	need kcat:kcat javac:default-jdk-headless mvn:maven openssl:openssl
 	scripts/kafka fetch
 	need_vault
+	need_python
+	adapters/check fetch
 }
 
 # Debian has no Vault, so it comes from conda-forge.
@@ -57,7 +59,12 @@ need_vault() {
 }
 
 need_example_programs() {
-	need jq:jq node:nodejs npm:npm python3:python3
+	need jq:jq node:nodejs npm:npm
+	need_python
+}
+
+need_python() {
+	need python3:python3
 	python3 -c 'import ensurepip' 2>/dev/null || need python3-venv:python3-venv
 }
 
