@@ -6,13 +6,13 @@
 // that all replicas share. The log is not trusted. Whoever has both the log and
 // the provider can open every record, and nobody else can open any.
 //
-// docs/formats-state.md specifies the bytes. Every later release reads what this
+// docs/keys.md describes the life cycle, and docs/formats-state.md the bytes.
+// Every later release reads what this
 // one writes.
 package keymgmt
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -20,23 +20,50 @@ import (
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
-// ErrUnknownKey reports a key id that no valid header has.
-var ErrUnknownKey = keyring.ErrUnknownKey
+var (
+	// ErrUnknownKey reports a key id that no valid header has.
+	ErrUnknownKey = keyring.ErrUnknownKey
+	// ErrDestroyed reports a key that a signed entry has destroyed.
+	ErrDestroyed = keyring.ErrDestroyed
+	// ErrNoLevel reports a key of a level whose wrapping key this gateway lacks.
+	ErrNoLevel = keyring.ErrNoLevel
+	// ErrShort reports a key log that lacks entries which it is known to have had.
+	ErrShort = keyring.ErrShort
+)
 
 // A Config says where a Keyring keeps its keys, and how long it uses each.
 type Config struct {
 	Provider Provider
-	Log      record.Log
-	Events   record.Sink      // may be nil
-	Now      func() time.Time // the default is time.Now
+	// Former, if set, is the provider that [Keyring.Rewrap] moves the keys away from.
+	Former Provider
+	Log    record.Log
+	// Anchors remember how far the log has got, so that one cut short is refused.
+	Anchors []Anchor
+	// InUse says that something is sealed under the log's keys, so that it cannot be empty.
+	InUse  bool
+	Events record.Sink      // may be nil
+	Now    func() time.Time // the default is time.Now
 	// MaxAge is how long new records are sealed under one key. The default is 30 days.
 	MaxAge time.Duration
 	// MaxUses is how many records a Keyring seals under one key. The default is 2³².
 	MaxUses uint64
+	// CacheFor is how long a key is used without asking the provider. The default is an hour.
+	CacheFor time.Duration
+	// CheckEvery is how often Run calls Check. The default is a minute.
+	CheckEvery time.Duration
+	// LeastGrace is the shortest grace period that Destroy accepts.
+	LeastGrace time.Duration
+}
+
+func (c Config) ring() keyring.Config {
+	return keyring.Config{
+		Provider: c.Provider, Former: c.Former, Log: c.Log, Anchors: c.Anchors, InUse: c.InUse, Events: c.Events, Now: c.Now,
+		MaxAge: c.MaxAge, MaxUses: c.MaxUses, CacheFor: c.CacheFor, CheckEvery: c.CheckEvery, LeastGrace: c.LeastGrace,
+	}
 }
 
 // A Keyring is one replica's view of the keys. Its methods may be called
-// concurrently. It has no goroutines, and needs no closing.
+// concurrently. It needs no closing, and has no goroutines but those of Run.
 //
 // An error that wraps [seal.ErrNewer] means that the log holds a signed entry
 // which only a later release understands.
@@ -48,9 +75,7 @@ type Keyring struct {
 // ignored, but a log with only other people's headers is an error: the provider
 // is the wrong one.
 func Open(ctx context.Context, c Config) (*Keyring, error) {
-	ring, err := keyring.Open(ctx, keyring.Config{
-		Provider: c.Provider, Log: c.Log, Events: c.Events, Now: c.Now, MaxAge: c.MaxAge, MaxUses: c.MaxUses,
-	})
+	ring, err := keyring.Open(ctx, c.ring())
 	if err != nil {
 		return nil, err
 	}
@@ -72,12 +97,13 @@ func (k *Keyring) PurposeKey(ctx context.Context, purpose string) (*seal.Key, er
 }
 
 // Key returns a key that is unwrapped already, and never waits. It returns the
-// same pointer each time.
+// same pointer for as long as the key stays cached.
 func (k *Keyring) Key(id seal.KeyID) (*seal.Key, bool) { return k.ring.Key(id) }
 
 // Lookup returns a key, and unwraps it if need be. With refresh, an id that is not
 // known is looked for in the rest of the log, so that [ErrUnknownKey] proves that
-// no valid header had it when the call began. Any other error may pass.
+// no valid header had it when the call began. Any error but that,
+// [ErrDestroyed] and [ErrNoLevel] may pass.
 func (k *Keyring) Lookup(ctx context.Context, id seal.KeyID, refresh bool) (*seal.Key, error) {
 	return k.ring.Lookup(ctx, id, refresh)
 }
@@ -89,43 +115,40 @@ func (k *Keyring) LookupPurpose(ctx context.Context, purpose string, id seal.Key
 
 // Sign returns the gateway's signature, which is good for this domain only.
 func (k *Keyring) Sign(ctx context.Context, domain string, message []byte) ([]byte, error) {
-	return k.ring.Signatures.Sign(ctx, domain, message)
+	return k.ring.Sign(ctx, domain, message)
 }
 
 // Verify checks a signature from Sign, without calling the provider.
 func (k *Keyring) Verify(domain string, message, signature []byte) error {
-	return k.ring.Signatures.Verify(domain, message, signature)
+	return k.ring.Trusted.Verify(domain, message, signature)
 }
 
-// Secret returns 32 bytes that depend only on the provider and the purpose, and so
-// are the same on every replica and after every restart.
+// Secret returns 32 bytes that depend only on the installation and the purpose. They
+// are the same on every replica, and outlast a change of provider and a restore.
 func (k *Keyring) Secret(purpose string) []byte { return k.ring.Secret(purpose) }
 
-// ErrDestroyed reports a key that a signed entry has destroyed.
-var ErrDestroyed = errors.New("the key was destroyed")
+// A Subject is whom a record is about: a Name, with the record's Label.
+type Subject = keyring.Subject
 
-// ErrNoLevel reports a key of a level whose wrapping key this gateway lacks.
-var ErrNoLevel = errors.New("this gateway lacks the wrapping key of that level")
-
-// A Subject is whom a record is about, with the record's label.
-type Subject struct {
-	Label record.Label
-	Name  []byte
+// SubjectKeys returns, for each element of wanted, the key under which to seal one
+// record about that subject. All the keys that it has to make cost one signature for
+// each level, and seldom a call to the provider's Wrap.
+func (k *Keyring) SubjectKeys(ctx context.Context, stream record.ID, wanted []Subject) ([]*seal.Key, error) {
+	return k.ring.SubjectKeys(ctx, stream, wanted)
 }
 
 // LabelOf returns a key's label without unwrapping the key, and false if the id
-// is not known here yet.
+// is not known here yet. A restored backup keeps no label for a destroyed key.
 func (k *Keyring) LabelOf(id seal.KeyID) (record.Label, bool) { return k.ring.LabelOf(id) }
 
 // Refresh reads the key log to its end.
 func (k *Keyring) Refresh(ctx context.Context) error { return k.ring.Refresh(ctx) }
 
-// SubjectKeys returns, for each element of wanted, the key to seal that subject's record under.
-func (k *Keyring) SubjectKeys(context.Context, record.ID, []Subject) ([]*seal.Key, error) {
-	return nil, keyring.ErrNotBuilt // SCAFFOLD
-}
+// A Mark stands for the key log up to some entry. It is stored as text.
+type Mark = keyring.Mark
 
-// Rotate ends the use of the streams' current keys.
-func (k *Keyring) Rotate(ctx context.Context, streams ...record.ID) error {
-	return k.ring.Rotate(ctx, streams...)
-}
+// Mark returns how far this replica has read.
+func (k *Keyring) Mark() Mark { return k.ring.Mark() }
+
+// Reach reads the log up to a mark, or else returns an error that wraps [ErrShort].
+func (k *Keyring) Reach(ctx context.Context, m Mark) error { return k.ring.Reach(ctx, m) }

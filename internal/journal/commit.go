@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/keymgmt"
 )
 
 const (
@@ -29,6 +30,17 @@ var ErrUnknownOutcome = errors.New("the change may or may not have been stored")
 // nothing that cannot be repeated. Its error is returned as it is. It must not
 // call Commit.
 func (j *Journal) Commit(ctx context.Context, actor string, decide func(*catalog.State) ([]catalog.Change, error)) (*catalog.State, error) {
+	return j.commit(ctx, actor, keymgmt.Mark{}, decide)
+}
+
+// NoteKeys stores a revision that changes nothing, but which no replica applies before it
+// has read the key log as far as this one has now. So leases can tell when a key action
+// is in force everywhere, and the brokers cannot drop it and keep the catalog going.
+func (j *Journal) NoteKeys(ctx context.Context, actor string) (*catalog.State, error) {
+	return j.commit(ctx, actor, j.config.Keys.Mark(), func(*catalog.State) ([]catalog.Change, error) { return nil, nil })
+}
+
+func (j *Journal) commit(ctx context.Context, actor string, keys keymgmt.Mark, decide func(*catalog.State) ([]catalog.Change, error)) (*catalog.State, error) {
 	if err := j.committing.take(ctx); err != nil {
 		return nil, fmt.Errorf("cannot change the catalog: %w", err)
 	}
@@ -45,16 +57,23 @@ func (j *Journal) Commit(ctx context.Context, actor string, decide func(*catalog
 		if err != nil {
 			return nil, err
 		}
-		if len(changes) == 0 {
+		if len(changes) == 0 && keys == (keymgmt.Mark{}) {
 			return base.state, nil
 		}
-		won, err := j.propose(ctx, base, &content{Actor: actor, Time: j.config.Now().UTC(), Changes: changes})
+		won, err := j.propose(ctx, base, &content{Actor: actor, Time: j.config.Now().UTC(), Changes: changes, Keys: keys})
 		if err != nil {
 			return nil, fmt.Errorf("cannot change the catalog: %w", err)
 		}
-		if won {
-			return j.State(), nil
+		if !won {
+			continue
 		}
+		if j.config.Committed != nil && len(changes) > 0 {
+			j.config.Committed(actor, base.state, changes)
+		}
+		if err := j.Anchor(ctx); err != nil { // the change stands, and Follow tries again
+			reportFault(j.config.Events, 1, err)
+		}
+		return j.State(), nil
 	}
 }
 
@@ -101,7 +120,7 @@ func summarize(changes []catalog.Change) string {
 	if more := len(changes) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
-	return strings.Join(parts, "; ")
+	return cmp.Or(strings.Join(parts, "; "), "a change of keys")
 }
 
 func describe(c catalog.Change) string {
@@ -126,6 +145,10 @@ func describe(c catalog.Change) string {
 		return "issue token " + c.PutToken.ID.String()
 	case c.DropToken != record.ID{}:
 		return "revoke token " + c.DropToken.String()
+	case c.PutViewPattern != nil:
+		return "put view pattern " + c.PutViewPattern.Name
+	case c.DropViewPattern != "":
+		return "drop view pattern " + c.DropViewPattern
 	}
 	return "another change"
 }

@@ -52,6 +52,8 @@ type content struct {
 	Actor   string           `json:"actor"`
 	Time    time.Time        `json:"time"`
 	Changes []catalog.Change `json:"changes"`
+	// Keys is how far a replica must have read the key log before it applies the entry.
+	Keys keymgmt.Mark `json:"keys,omitzero"`
 }
 
 func (c *content) encode() ([]byte, error) {

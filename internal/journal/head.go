@@ -2,12 +2,14 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -65,19 +67,35 @@ func readHead(path string) (h head, err error) {
 	return h, nil
 }
 
-// checkIn returns an error unless the chain passes through h.
-func (h head) checkIn(chain []hash, path string) error {
-	var why string
-	switch {
-	case h.revision >= uint64(len(chain)):
-		why = fmt.Sprintf("it ends at revision %d, but this replica has seen revision %d", len(chain)-1, h.revision)
-	case chain[h.revision] != h.hash:
-		why = fmt.Sprintf("its revision %d is not the one that this replica has seen", h.revision)
-	default:
+// A memory is a head, who has seen it, and where it is kept.
+type memory struct {
+	head
+	who, place string
+}
+
+// checkIn returns an error unless the chain passes through every head.
+func checkIn(chain []hash, memories []memory) error {
+	var (
+		why    string
+		places []string
+	)
+	for _, m := range memories {
+		switch {
+		case m.revision >= uint64(len(chain)):
+			why = cmp.Or(why, fmt.Sprintf("it ends at revision %d, but %s has seen revision %d", len(chain)-1, m.who, m.revision))
+		case chain[m.revision] != m.hash:
+			why = cmp.Or(why, fmt.Sprintf("its revision %d is not the one that %s has seen", m.revision, m.who))
+		default:
+			continue
+		}
+		places = append(places, m.place)
+	}
+	if why == "" {
 		return nil
 	}
 	return fmt.Errorf("the catalog was rolled back: %s\n"+
-		"hint: check that this is the right cluster, and restore the catalog's topic; to accept it as it is, though revoked rights may be back, delete %s", why, path)
+		"hint: check that this is the right cluster, and restore the catalog's topic; to accept it as it is, though revoked rights may be back, delete %s",
+		why, strings.Join(places, " and "))
 }
 
 func (h head) write(path string) error {

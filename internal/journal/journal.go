@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,8 +33,12 @@ type Config struct {
 	// HeadFile, if set, remembers the newest entry, so that a log which has been
 	// rolled back is refused.
 	HeadFile string
-	Events   record.Sink      // may be nil
-	Now      func() time.Time // the default is time.Now
+	// Anchors remember it too, where a new replica finds it.
+	Anchors []keymgmt.Anchor
+	// Committed, if set, is called for each change that this replica has made.
+	Committed func(actor string, before *catalog.State, changes []catalog.Change)
+	Events    record.Sink      // may be nil
+	Now       func() time.Time // the default is time.Now
 }
 
 // A Journal is one replica's view of the catalog. Its methods may be called concurrently.
@@ -41,6 +46,7 @@ type Journal struct {
 	config     Config
 	latest     atomic.Pointer[view]
 	committing turn
+	anchored   atomic.Uint64 // one more than the revision in the anchors
 
 	reading turn // guards the rest
 	next    int64
@@ -78,11 +84,15 @@ func Open(ctx context.Context, c Config) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
+	anchored, err := j.readAnchors(ctx) // first, since the log is never behind them
+	if err != nil {
+		return nil, err
+	}
 	if err := j.Sync(ctx); err != nil {
 		return nil, err
 	}
 	v := j.latest.Load()
-	if err := remembered.checkIn(v.chain, c.HeadFile); err != nil {
+	if err := checkIn(v.chain, append([]memory{{remembered, "this replica", c.HeadFile}}, anchored...)); err != nil {
 		return nil, err
 	}
 	if err := v.head().write(c.HeadFile); err != nil {
@@ -103,6 +113,11 @@ func (j *Journal) Changed() <-chan struct{} { return j.latest.Load().replaced }
 // ends. It rides out faults. An error means that the gateway must stop, because it
 // can no longer know the catalog.
 func (j *Journal) Follow(ctx context.Context) error {
+	var anchoring sync.WaitGroup
+	defer anchoring.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	anchoring.Go(func() { j.keepAnchored(ctx) })
 	for failures := 0; ; {
 		next, err := j.sync(ctx)
 		if err == nil {
@@ -175,6 +190,13 @@ func (j *Journal) read(ctx context.Context) error {
 // successor opens e if it continues the chain, and returns nil if it is to be passed over.
 func (j *Journal) successor(ctx context.Context, e record.Entry, chain []hash) (*content, hash, error) {
 	body, err := verify(j.config.Keys, e.Value)
+	if _, _, framed := splitEntry(e.Value); err != nil && framed {
+		// A new signing key is in the key log before it signs anything.
+		if err := j.config.Keys.Refresh(ctx); err != nil {
+			return nil, hash{}, err
+		}
+		body, err = verify(j.config.Keys, e.Value)
+	}
 	if err != nil {
 		j.reportForged(e, err.Error())
 		return nil, hash{}, nil
@@ -198,13 +220,16 @@ func (j *Journal) successor(ctx context.Context, e record.Entry, chain []hash) (
 	case errors.Is(err, seal.ErrNewer):
 		return nil, hash{}, haltError{err}
 	case errors.Is(err, keymgmt.ErrUnknownKey):
-		return nil, hash{}, fmt.Errorf("%w\nhint: the topic of key headers has lost entries; restore it from a backup", err)
+		return nil, hash{}, fmt.Errorf("%w\nhint: the topic of key headers has lost entries; restore it, or its keys with \"weir keys import\"", err)
 	case err != nil:
 		return nil, hash{}, err
 	}
 	c, err := signed.open(key)
 	if err != nil {
 		return nil, hash{}, haltError{err}
+	}
+	if err := j.config.Keys.Reach(ctx, c.Keys); err != nil {
+		return nil, hash{}, err
 	}
 	return c, hashOf(body), nil
 }
@@ -232,7 +257,10 @@ func (j *Journal) publish(won []*content, chain []hash) error {
 		revision := old.state.Revision
 		for _, c := range won {
 			revision++
-			j.config.Events(record.Event{Kind: record.Changed, User: c.Actor, Reason: fmt.Sprintf("catalog revision %d: %s", revision, summarize(c.Changes))})
+			j.config.Events(record.Event{
+				Kind: record.Changed, User: c.Actor, Revision: revision,
+				Reason: fmt.Sprintf("catalog revision %d: %s", revision, summarize(c.Changes)),
+			})
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -55,6 +56,11 @@ type InitOptions struct {
 	Passphrase     record.Secret
 	PassphraseFile string
 	TopicPrefix    string
+	// Levels get wrapping keys of their own in the keystore.
+	Levels []string
+	// KMS, if set, holds the keys in place of a keystore.
+	KMS   string
+	Vault Vault
 	// Keystore is copied in place of a new one, whose RSA key is slow to generate.
 	Keystore string
 }
@@ -76,13 +82,16 @@ func Init(dir string, options InitOptions) (Initialized, error) {
 	if err != nil {
 		return Initialized{}, fmt.Errorf("cannot initialize %s: %w", dir, err)
 	}
-	return Initialized{
+	made := Initialized{
 		Config:        filepath.Join(folder, configFile),
 		Profile:       filepath.Join(folder, profileFile),
 		CA:            filepath.Join(folder, caFile),
-		Keystore:      filepath.Join(folder, keystoreFile),
 		AdminPassword: password,
-	}, nil
+	}
+	if options.KMS == "" {
+		made.Keystore = filepath.Join(folder, keystoreFile)
+	}
+	return made, nil
 }
 
 func initialize(dir string, options InitOptions, password record.Secret) error {
@@ -99,7 +108,7 @@ func initialize(dir string, options InitOptions, password record.Secret) error {
 		if err := writeCertificates(stage, options.certificateHosts(config), time.Now()); err != nil {
 			return err
 		}
-		if err := options.writeKeystore(filepath.Join(stage, keystoreFile)); err != nil {
+		if err := options.makeKeys(filepath.Join(stage, keystoreFile), config.Keys); err != nil {
 			return err
 		}
 		if err := policies.WriteStarter(filepath.Join(stage, policyDir)); err != nil {
@@ -153,6 +162,9 @@ func install(dir string, write func(stage string) error) (err error) {
 		return err
 	}
 	for i, name := range installation {
+		if !exists(filepath.Join(stage, name)) {
+			continue // a KMS needs no keystore
+		}
 		if err := os.Rename(filepath.Join(stage, name), filepath.Join(dir, name)); err != nil {
 			for _, moved := range installation[:i] {
 				err = errors.Join(err, os.RemoveAll(filepath.Join(dir, moved)))
@@ -166,6 +178,24 @@ func install(dir string, write func(stage string) error) (err error) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+func (o InitOptions) makeKeys(keystore string, k Keys) error {
+	if o.KMS != "" {
+		ctx := context.Background() // each call to a KMS has its own deadline
+		provider, err := k.Open(ctx)
+		if err != nil {
+			return err
+		}
+		return keymgmt.PrepareKMS(ctx, provider)
+	}
+	err := o.writeKeystore(keystore)
+	for _, level := range o.Levels {
+		if err == nil {
+			err = keymgmt.AddLevel(keystore, o.Passphrase, level)
+		}
+	}
+	return err
 }
 
 func (o InitOptions) writeKeystore(path string) error {

@@ -47,6 +47,12 @@ func (o InitOptions) config() (*Config, error) {
 	} else if o.Passphrase != "" {
 		c.Keys.PassphraseEnv = passphraseVariable
 	}
+	if c.Keys.KMS, c.Keys.Vault = o.KMS, o.Vault; o.Vault.TokenFile != "" {
+		var err error
+		if c.Keys.Vault.TokenFile, err = filepath.Abs(o.Vault.TokenFile); err != nil {
+			return nil, err
+		}
+	}
 	for _, host := range o.Hosts {
 		if name, wild := strings.CutPrefix(host, "*."); !validHost(name) || isWildcard(name) || wild && isIP(name) {
 			return nil, fmt.Errorf("a certificate cannot be for %q\nhint: give a name, *.name or an IP address, without a port", host)
@@ -118,9 +124,30 @@ upstream:
   # Weir keeps its catalog and keys in topics that begin with this.
   topic_prefix: {{text .Upstream.TopicPrefix}}
 
+{{if .Keys.KMS -}}
+# Nothing that Weir sealed can be read without these keys, or a backup from "weir keys export".
+keys:
+  kms: {{text .Keys.KMS}}
+{{- with .Keys.Vault}}{{if or .Address .TokenFile .Transit .KV}}
+  vault:
+{{- with .Address}}
+    address: {{text .}}
+{{- end}}
+{{- with .TokenFile}}
+    token_file: {{text .}}
+{{- end}}
+{{- with .Transit}}
+    transit: {{text .}}
+{{- end}}
+{{- with .KV}}
+    kv: {{text .}}
+{{- end}}
+{{- end}}{{end}}
+{{- else -}}
 # Back up the keystore: nothing that Weir sealed can be read without it.
 keys:
   keystore: {{text .Keys.Keystore}}
+{{- end}}
 {{- with .Keys.PassphraseFile}}
   passphrase_file: {{text .}}
 {{- end}}

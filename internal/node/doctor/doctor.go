@@ -59,7 +59,7 @@ type examination struct {
 	check    string
 	findings []Finding
 
-	provider keymgmt.Provider
+	keys     keymgmt.Config
 	upstream wire.Endpoint
 	cluster  *kafka.Cluster
 	brokers  kadm.BrokerDetails
@@ -80,7 +80,7 @@ func Examine(ctx context.Context, config *node.Config, options Options) []Findin
 		needsBrokers  bool
 		run           func(context.Context)
 	}{
-		{"keystore", "it opens", false, e.checkKeystore},
+		{"keystore", "it opens, signs and wraps", false, e.checkKeystore},
 		{"policy", "it loads", false, e.checkPolicy},
 		{"brokers", "each answers, and accepts Weir's login", false, e.checkBrokers},
 		{"certificates", "they are valid, and cover what is advertised", false, e.checkCertificates},

@@ -18,18 +18,33 @@ import (
 	"github.com/weirproxy/weir/policies"
 )
 
-func (e *examination) checkKeystore(context.Context) {
-	passphrase, err := e.config.Keys.Passphrase()
-	if err == nil {
-		e.provider, err = keymgmt.OpenKeystore(e.config.Keys.Keystore, passphrase)
+func (e *examination) checkKeystore(ctx context.Context) {
+	keys, err := e.config.Keys.Keyring(ctx)
+	for _, p := range []keymgmt.Provider{keys.Provider, keys.Former} {
+		if err == nil && p != nil {
+			err = keymgmt.CheckProvider(ctx, p)
+		}
 	}
-	if err != nil {
+	switch {
+	case err != nil && e.config.Keys.KMS != "":
+		e.fail(err, "check that the KMS runs and is unsealed, and the settings under keys")
+	case err != nil:
 		e.fail(err, "check keys.keystore and its passphrase, or restore the file from a backup")
+	case keys.Former != nil:
+		e.report(Warning, "a move to another key provider is under way", `run "weir keys rewrap", and then remove keys.former`)
+	}
+	if err == nil {
+		e.keys = keys
 	}
 }
 
 func (e *examination) checkPolicy(ctx context.Context) {
-	if _, err := policies.Load(ctx, policies.Config{Dir: e.config.Policy.Dir, Catalog: catalog.Empty}); err != nil {
+	config, err := e.config.Policy.Source()
+	if err == nil {
+		config.Catalog = catalog.Empty
+		_, err = policies.Load(ctx, config)
+	}
+	if err != nil {
 		e.fail(err, "correct the file; a running gateway keeps its last good policy, but will not start again with this one")
 	}
 }

@@ -34,7 +34,7 @@ func (e *examination) checkState(ctx context.Context) {
 	for _, name := range e.config.Topics() {
 		i := slices.IndexFunc(topics, func(t kafka.Topic) bool { return t.Name == name })
 		if i < 0 {
-			e.report(Failed, fmt.Sprintf("the topic %q is missing", name), "restore it from a backup before Weir starts again and makes an empty one")
+			e.report(Failed, fmt.Sprintf("the topic %q is missing", name), `restore it from a backup; for the keys, "weir keys import" does that`)
 			continue
 		}
 		e.checkDurability(topics[i])
@@ -45,7 +45,7 @@ func (e *examination) checkState(ctx context.Context) {
 			logs[purpose] = readOnly{log}
 		}
 	}
-	if e.provider != nil && logs["keys"] != nil && logs["catalog"] != nil {
+	if e.keys.Provider != nil && logs["keys"] != nil && logs["catalog"] != nil {
 		e.readCatalog(ctx, logs["keys"], logs["catalog"])
 	}
 }
@@ -65,9 +65,17 @@ func (e *examination) readCatalog(ctx context.Context, keysLog, catalogLog recor
 			forged++
 		}
 	}
-	keys, err := keymgmt.Open(ctx, keymgmt.Config{Provider: e.provider, Log: keysLog, Events: count})
+	var (
+		keys *keymgmt.Keyring
+		err  error
+	)
+	e.keys.Log, e.keys.Events = keysLog, count
+	if e.keys.InUse, err = journal.InUse(ctx, catalogLog); err == nil {
+		keys, err = keymgmt.Open(ctx, e.keys)
+	}
 	if err == nil {
-		j, err = journal.Open(ctx, journal.Config{Log: catalogLog, Keys: keys, Events: count})
+		e.checkDestructions(keys.Inventory())
+		j, err = journal.Open(ctx, journal.Config{Log: catalogLog, Keys: keys, Anchors: e.keys.Anchors, Events: count})
 	}
 	switch {
 	case err != nil:
@@ -77,6 +85,15 @@ func (e *examination) readCatalog(ctx context.Context, keysLog, catalogLog recor
 	default:
 		if e.catalog = j.State(); forged > 0 {
 			e.report(Warning, fmt.Sprintf("%d entries of the keys and the catalog are not Weir's, and are ignored", forged), remedy)
+		}
+	}
+}
+
+func (e *examination) checkDestructions(keys keymgmt.Inventory) {
+	for _, d := range keys.Destructions {
+		if len(d.Awaits) > 0 {
+			e.report(Warning, fmt.Sprintf("the destruction %s is not complete: old versions of %q still exist", d.ID, d.Awaits),
+				`"weir keys list" says what holds it up; a gateway that has those wrapping keys must be able to delete them`)
 		}
 	}
 }

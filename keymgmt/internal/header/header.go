@@ -2,7 +2,9 @@
 package header
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -17,21 +19,60 @@ const Domain = "key-header"
 const (
 	magic   = "WKEY"
 	version = 1
-
-	// Kind 2 is reserved for the destruction of a key, and 3 for a new signing key.
-	kindKey = 1
 )
 
-// A Scope is what a key may seal: a stream's records of one label, or else the
-// entries made for one purpose.
+// The kinds of entry.
+const (
+	kindKey         = 1
+	kindDestruction = 2
+	kindSigners     = 3
+	kindKeySet      = 4
+	kindRotation    = 5
+	kindWrapping    = 6
+	kindRestoration = 7
+)
+
+// An Entry is a *Header, *KeySet, *Destruction, *Signers, *Rotation, *Wrapping or *Restoration.
+type Entry interface {
+	// Body returns what is signed.
+	Body() ([]byte, error)
+}
+
+// Decode reads a body whose signature was verified. Only a later release can have
+// signed one that it cannot read, so its only error is seal.ErrNewer.
+func Decode(body []byte) (Entry, error) {
+	if len(body) < 2 || body[0] != version {
+		return nil, seal.ErrNewer
+	}
+	switch body[1] {
+	case kindKey:
+		return Parse(body)
+	case kindKeySet:
+		return parseKeySet(body[2:])
+	}
+	return parseAct(body[1], body[2:])
+}
+
+// A Tag stands for a subject's name in one stream.
+type Tag [16]byte
+
+// A Scope is what a key may seal: a stream's records of one label, and perhaps
+// one subject, or else the entries made for one purpose.
 type Scope struct {
 	Stream  record.ID
 	Label   record.Label
+	Subject Tag
 	Purpose string
 }
 
 // Valid reports whether s names a stream or a purpose, and not both.
 func (s Scope) Valid() bool { return (s.Stream == record.ID{}) != (s.Purpose == "") }
+
+// Level returns the level whose wrapping key guards the scope.
+func (s Scope) Level() string {
+	level, _, _ := strings.Cut(string(s.Label), ":")
+	return level
+}
 
 func (s Scope) String() string {
 	if s.Purpose != "" {
@@ -40,41 +81,73 @@ func (s Scope) String() string {
 	return "the stream with id " + s.Stream.String()
 }
 
-// A Header describes one data key, and holds it wrapped.
-type Header struct {
+// A Description is all about a data key that is not secret. It never changes.
+type Description struct {
 	ID    seal.KeyID
 	Scope Scope
 	// Epoch orders the keys of a scope. Replicas that race make keys of the same epoch.
 	Epoch uint64
 	// The key seals new records from Created until Expires. It opens them for good.
 	Created, Expires time.Time
+}
 
+// Binding returns what an encrypted key is bound to, which is how a Header begins.
+func (d *Description) Binding() ([]byte, error) {
+	b := cryptobyte.NewBuilder([]byte{version, kindKey})
+	d.add(b)
+	return b.Bytes()
+}
+
+// ParseBinding undoes Binding.
+func ParseBinding(binding []byte) (d Description, ok bool) {
+	rest, ok := bytes.CutPrefix(binding, []byte{version, kindKey})
+	s := cryptobyte.String(rest)
+	ok = ok && d.read(&s) && s.Empty()
+	return d, ok
+}
+
+func (d *Description) add(b *cryptobyte.Builder) {
+	b.AddBytes(d.ID[:])
+	b.AddBytes(d.Scope.Stream[:])
+	b.AddUint8LengthPrefixed(adding([]byte(d.Scope.Purpose)))
+	b.AddUint16LengthPrefixed(adding([]byte(d.Scope.Label)))
+	if d.Scope.Subject == (Tag{}) {
+		b.AddUint16(0)
+	} else {
+		b.AddUint16LengthPrefixed(adding(d.Scope.Subject[:]))
+	}
+	b.AddUint64(d.Epoch)
+	b.AddUint64(uint64(d.Created.UnixMilli()))
+	b.AddUint64(uint64(d.Expires.UnixMilli()))
+}
+
+func (d *Description) read(s *cryptobyte.String) bool {
+	var (
+		purpose, label, subject cryptobyte.String
+		created, expires        uint64
+	)
+	ok := s.CopyBytes(d.ID[:]) && s.CopyBytes(d.Scope.Stream[:]) &&
+		s.ReadUint8LengthPrefixed(&purpose) && s.ReadUint16LengthPrefixed(&label) && s.ReadUint16LengthPrefixed(&subject) &&
+		s.ReadUint64(&d.Epoch) && s.ReadUint64(&created) && s.ReadUint64(&expires)
+	if !subject.Empty() {
+		ok = ok && subject.CopyBytes(d.Scope.Subject[:]) && subject.Empty() && d.Scope.Subject != Tag{}
+	}
+	d.Scope.Purpose, d.Scope.Label = string(purpose), record.Label(label)
+	d.Created, d.Expires = time.UnixMilli(int64(created)), time.UnixMilli(int64(expires))
+	return ok && d.Scope.Valid()
+}
+
+// A Header describes one data key, and holds it wrapped.
+type Header struct {
+	Description
 	WrappingKey string
 	Wrapped     []byte
 }
 
-// Binding returns the fields that the wrapped key is bound to, which are all that
-// come before the wrapping key's name.
-func (h *Header) Binding() ([]byte, error) {
-	b := cryptobyte.NewBuilder([]byte{version, kindKey})
-	b.AddBytes(h.ID[:])
-	b.AddBytes(h.Scope.Stream[:])
-	b.AddUint8LengthPrefixed(adding([]byte(h.Scope.Purpose)))
-	b.AddUint16LengthPrefixed(adding([]byte(h.Scope.Label)))
-	b.AddUint16(0) // the subject: none, for a key that all records of the scope share
-	b.AddUint64(h.Epoch)
-	b.AddUint64(uint64(h.Created.UnixMilli()))
-	b.AddUint64(uint64(h.Expires.UnixMilli()))
-	return b.Bytes()
-}
-
-// Body returns what is signed.
+// Body implements Entry.
 func (h *Header) Body() ([]byte, error) {
-	binding, err := h.Binding()
-	if err != nil {
-		return nil, err
-	}
-	b := cryptobyte.NewBuilder(binding)
+	b := cryptobyte.NewBuilder([]byte{version, kindKey})
+	h.add(b)
 	b.AddUint8LengthPrefixed(adding([]byte(h.WrappingKey)))
 	b.AddUint16LengthPrefixed(adding(h.Wrapped))
 	return b.Bytes()
@@ -84,28 +157,18 @@ func adding(field []byte) cryptobyte.BuilderContinuation {
 	return func(b *cryptobyte.Builder) { b.AddBytes(field) }
 }
 
-// Parse reads a body whose signature was verified. Only a later release can have
-// signed one that it cannot read, so its only error is seal.ErrNewer.
+// Parse is Decode for a Header.
 func Parse(body []byte) (*Header, error) {
 	var (
-		h                                      Header
-		v, kind                                uint8
-		purpose, label, subject, name, wrapped cryptobyte.String
-		created, expires                       uint64
+		h             Header
+		name, wrapped cryptobyte.String
 	)
-	s := cryptobyte.String(body)
-	ok := s.ReadUint8(&v) && v == version && s.ReadUint8(&kind) && kind == kindKey &&
-		s.CopyBytes(h.ID[:]) && s.CopyBytes(h.Scope.Stream[:]) &&
-		s.ReadUint8LengthPrefixed(&purpose) && s.ReadUint16LengthPrefixed(&label) &&
-		s.ReadUint16LengthPrefixed(&subject) && subject.Empty() &&
-		s.ReadUint64(&h.Epoch) && s.ReadUint64(&created) && s.ReadUint64(&expires) &&
-		s.ReadUint8LengthPrefixed(&name) && s.ReadUint16LengthPrefixed(&wrapped) && s.Empty()
-	h.Scope.Purpose, h.Scope.Label = string(purpose), record.Label(label)
-	if !ok || !h.Scope.Valid() {
+	rest, ok := bytes.CutPrefix(body, []byte{version, kindKey})
+	s := cryptobyte.String(rest)
+	if !ok || !h.read(&s) || !s.ReadUint8LengthPrefixed(&name) || !s.ReadUint16LengthPrefixed(&wrapped) || !s.Empty() {
 		return nil, seal.ErrNewer
 	}
-	h.Created, h.Expires = time.UnixMilli(int64(created)), time.UnixMilli(int64(expires))
-	h.WrappingKey, h.Wrapped = string(name), append([]byte(nil), wrapped...)
+	h.WrappingKey, h.Wrapped = string(name), bytes.Clone(wrapped)
 	return &h, nil
 }
 

@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
-// ErrUnknownKey reports a key id that no valid header has.
-var ErrUnknownKey = errors.New("no valid key header has this id")
+// Why a key cannot be had, other than by a fault.
+var (
+	ErrUnknownKey = errors.New("no valid key header has this id")
+	ErrDestroyed  = errors.New("it was destroyed")
+	ErrNoLevel    = errors.New("this gateway lacks the wrapping key of its level")
+)
 
 // Key implements keymgmt.Keyring.Key.
 func (r *Ring) Key(id seal.KeyID) (*seal.Key, bool) {
@@ -17,8 +22,16 @@ func (r *Ring) Key(id seal.KeyID) (*seal.Key, bool) {
 	if k == nil {
 		return nil, false
 	}
-	key := k.unwrapped.Load()
+	key := k.inCache(r.config.Now())
 	return key, key != nil
+}
+
+// LabelOf implements keymgmt.Keyring.LabelOf.
+func (r *Ring) LabelOf(id seal.KeyID) (record.Label, bool) {
+	if k := r.known(id); k != nil {
+		return k.Scope.Label, true
+	}
+	return "", false
 }
 
 // Lookup implements keymgmt.Keyring.Lookup.
@@ -50,7 +63,7 @@ func (r *Ring) known(id seal.KeyID) *dataKey {
 
 func (r *Ring) find(ctx context.Context, id seal.KeyID, refresh bool) (*dataKey, error) {
 	if refresh && r.known(id) == nil {
-		if err := r.refresh(ctx); err != nil {
+		if err := r.Refresh(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -60,35 +73,26 @@ func (r *Ring) find(ctx context.Context, id seal.KeyID, refresh bool) (*dataKey,
 	return nil, fmt.Errorf("key %s: %w", id, ErrUnknownKey)
 }
 
+// unwrap makes the key usable, for its own stream only.
 func (r *Ring) unwrap(ctx context.Context, k *dataKey) (*seal.Key, error) {
-	for k.unwrapped.Load() == nil {
-		err := k.unwrapping.share(ctx, func() error {
-			if k.unwrapped.Load() != nil {
-				return nil
-			}
-			binding, err := k.Binding()
-			if err != nil {
-				return err
-			}
-			secret, err := r.config.Provider.Unwrap(ctx, k.WrappingKey, k.Wrapped, binding)
-			if err != nil {
-				return err
-			}
-			return k.install(secret)
-		})
-		if err != nil {
-			return nil, fmt.Errorf("cannot unwrap key %s: %w", k.ID, err)
+	old := k.cached.Load()
+	if key := k.inCache(r.config.Now()); key != nil {
+		return key, nil
+	}
+	secret, from, err := r.secretOf(ctx, k)
+	if err != nil {
+		return nil, fmt.Errorf("cannot unwrap key %s: %w", k.ID, err)
+	}
+	defer clear(secret)
+	c := &cachedKey{seal.NewKey(k.ID, k.Scope.Stream, k.Scope.Label, [seal.KeySize]byte(secret)), from}
+	if !k.cached.CompareAndSwap(old, c) {
+		if first := k.cached.Load(); first != nil {
+			c = first
 		}
 	}
-	return k.unwrapped.Load(), nil
-}
-
-// install makes the key usable, for its own stream only, and wipes secret.
-func (k *dataKey) install(secret []byte) error {
-	defer clear(secret)
-	if len(secret) != seal.KeySize {
-		return fmt.Errorf("the key provider returned %d bytes in place of %d", len(secret), seal.KeySize)
+	if !k.live() {
+		k.cached.Store(nil)
+		return nil, fmt.Errorf("cannot unwrap key %s: %w", k.ID, ErrDestroyed)
 	}
-	k.unwrapped.CompareAndSwap(nil, seal.NewKey(k.ID, k.Scope.Stream, k.Scope.Label, [seal.KeySize]byte(secret)))
-	return nil
+	return c.key, nil
 }

@@ -5,8 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -18,20 +17,7 @@ import (
 // One from further ahead would stay in use for too long.
 const maxClockSkew = 5 * time.Minute
 
-// A slot is the keys of one scope.
-type slot struct {
-	newest   atomic.Pointer[dataKey] // the first header of the highest epoch
-	current  atomic.Pointer[term]
-	rotating flight
-}
-
-// A term is the time for which a key is the one that this replica seals under.
-type term struct {
-	key   *seal.Key
-	epoch uint64
-	ends  time.Time
-	used  atomic.Uint64
-}
+var errOvertaken = errors.New("its wrapping key was replaced again and again meanwhile")
 
 // StreamKey implements keymgmt.Keyring.StreamKey.
 func (r *Ring) StreamKey(ctx context.Context, stream record.ID, label record.Label, uses int) (*seal.Key, error) {
@@ -44,126 +30,130 @@ func (r *Ring) PurposeKey(ctx context.Context, purpose string) (*seal.Key, error
 }
 
 func (r *Ring) currentKey(ctx context.Context, scope header.Scope, uses uint64) (*seal.Key, error) {
-	if !scope.Valid() {
+	if !scope.Valid() || scope.Purpose == rootPurpose {
 		return nil, errors.New("cannot make a key for neither a stream nor a purpose")
 	}
-	s := r.slot(scope)
 	for {
-		t := s.current.Load()
-		if t != nil && r.config.Now().Before(t.ends) && t.used.Add(uses) <= r.config.MaxUses {
-			return t.key, nil
-		}
-		var key *seal.Key
-		err := s.rotating.share(ctx, func() error {
-			if s.current.Load() != t {
-				return nil
+		now := r.config.Now()
+		k := r.newestOf(scope)
+		if !r.claim(k, uses, now) {
+			var err error
+			if k, err = r.replace(ctx, scope, k, uses); err != nil {
+				return nil, fmt.Errorf("cannot get a key for %s: %w", scope, err)
+			} else if k == nil {
+				continue
 			}
-			next, err := r.nextTerm(ctx, scope, s)
-			if err != nil {
-				return err
-			}
-			// Whoever rotates is served first, or small batches could starve a large one.
-			next.used.Store(uses)
-			s.current.Store(next)
-			key = next.key
-			return nil
-		})
-		if err != nil {
-			return nil, fmt.Errorf("cannot get a key for %s: %w", scope, err)
 		}
-		if key != nil {
+		if key := k.inCache(now); key != nil {
 			return key, nil
 		}
+		if key, err := r.unwrap(ctx, k); !errors.Is(err, ErrDestroyed) {
+			return key, err
+		}
 	}
 }
 
-func (r *Ring) slot(scope header.Scope) *slot {
+func (r *Ring) newestOf(scope header.Scope) *dataKey {
 	r.mu.RLock()
-	s := r.slots[scope]
-	r.mu.RUnlock()
-	if s != nil {
-		return s
+	defer r.mu.RUnlock()
+	return r.newest[scope]
+}
+
+// sealing applies the stricter of the maker's age limit and this replica's.
+func (r *Ring) sealing(k *dataKey, now time.Time) bool {
+	if k == nil || k.retired.Load() {
+		return false
 	}
+	age := now.Sub(k.Created)
+	return age < r.config.MaxAge && age >= -maxClockSkew && now.Before(k.Expires)
+}
+
+// claim counts uses against a key, and reports whether it may seal them. Once it may
+// not, it never may again.
+func (r *Ring) claim(k *dataKey, uses uint64, now time.Time) bool {
+	return r.sealing(k, now) && k.used.Add(uses) <= r.config.MaxUses
+}
+
+// replace makes the successor of a worn key. It returns nil if there is one already.
+func (r *Ring) replace(ctx context.Context, scope header.Scope, worn *dataKey, uses uint64) (made *dataKey, err error) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.slots[scope] == nil {
-		r.slots[scope] = new(slot)
+	if r.replacing[scope] == nil {
+		r.replacing[scope] = new(flight)
 	}
-	return r.slots[scope]
+	f := r.replacing[scope]
+	r.mu.Unlock()
+	err = f.share(ctx, func() (err error) {
+		if r.newestOf(scope) != worn {
+			return nil
+		}
+		if err := r.Refresh(ctx); err != nil || r.newestOf(scope) != worn {
+			return err
+		}
+		// Whoever rotates is served first, or small batches could starve a large one.
+		made, err = r.create(ctx, scope, epochAfter(worn), uses)
+		return err
+	})
+	return made, err
 }
 
-// nextTerm takes up the scope's newest key, if this replica has not used it and it
-// is still young, and otherwise makes one. Epochs only rise, so a key that was
-// given up never returns.
-func (r *Ring) nextTerm(ctx context.Context, scope header.Scope, s *slot) (*term, error) {
-	if err := r.refresh(ctx); err != nil {
-		return nil, err
+func epochAfter(k *dataKey) uint64 {
+	if k == nil {
+		return 1
 	}
-	k, last, now := s.newest.Load(), s.current.Load(), r.config.Now()
-	var err error
-	switch {
-	case k == nil:
-		k, err = r.create(ctx, scope, 1)
-	case last != nil && k.Epoch <= last.epoch, !now.Before(r.retires(k)), k.Created.After(now.Add(maxClockSkew)):
-		k, err = r.create(ctx, scope, k.Epoch+1)
-	}
-	if err != nil {
-		return nil, err
-	}
-	key, err := r.unwrap(ctx, k)
-	if err != nil {
-		return nil, err
-	}
-	return &term{key: key, epoch: k.Epoch, ends: r.retires(k)}, nil
+	return k.Epoch + 1
 }
 
-// retires applies the stricter of the maker's age limit and this replica's.
-func (r *Ring) retires(k *dataKey) time.Time {
-	if own := k.Created.Add(r.config.MaxAge); own.Before(k.Expires) {
-		return own
+func (r *Ring) describe(scope header.Scope, epoch uint64) header.Description {
+	now := r.now()
+	d := header.Description{Scope: scope, Epoch: epoch, Created: now, Expires: now.Add(r.config.MaxAge)}
+	for d.ID == (seal.KeyID{}) || r.known(d.ID) != nil {
+		rand.Read(d.ID[:])
 	}
-	return k.Expires
+	return d
 }
 
 // create makes a key, and returns it once its header is durable.
-func (r *Ring) create(ctx context.Context, scope header.Scope, epoch uint64) (*dataKey, error) {
-	now := time.UnixMilli(r.config.Now().UnixMilli())
-	h := &header.Header{Scope: scope, Epoch: epoch, Created: now, Expires: now.Add(r.config.MaxAge)}
-	for h.ID == (seal.KeyID{}) || r.known(h.ID) != nil {
-		rand.Read(h.ID[:])
+func (r *Ring) create(ctx context.Context, scope header.Scope, epoch, uses uint64) (*dataKey, error) {
+	for range maxTries {
+		d := r.describe(scope, epoch)
+		if err := r.writeHeader(ctx, d, uses); err != nil {
+			return nil, err
+		}
+		if k := r.known(d.ID); k != nil {
+			r.report("", "", "made key %s, of epoch %d, for %s", d.ID, epoch, scope)
+			return k, nil
+		}
 	}
-	secret := make([]byte, seal.KeySize)
-	defer clear(secret)
-	rand.Read(secret)
-
-	entry, err := r.wrapAndSign(ctx, h, secret)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := r.config.Log.Append(ctx, nil, entry); err != nil {
-		return nil, err
-	}
-	r.config.Events(record.Event{Kind: record.Changed, Reason: fmt.Sprintf("made key %s, of epoch %d, for %s", h.ID, epoch, scope)})
-	k := r.add(h)
-	return k, k.install(secret)
+	return nil, errOvertaken
 }
 
-func (r *Ring) wrapAndSign(ctx context.Context, h *header.Header, secret []byte) (entry []byte, err error) {
-	binding, err := h.Binding()
+func (r *Ring) writeHeader(ctx context.Context, d header.Description, uses uint64) error {
+	binding, err := d.Binding()
 	if err != nil {
-		return nil, fmt.Errorf("its label or purpose is too long: %w", err)
+		return fmt.Errorf("its label or purpose is too long: %w", err)
 	}
-	level, _, _ := strings.Cut(string(h.Scope.Label), ":")
-	if h.WrappingKey, h.Wrapped, err = r.config.Provider.Wrap(ctx, level, secret, binding); err != nil {
-		return nil, fmt.Errorf("the key provider did not wrap it: %w", err)
-	}
-	body, err := h.Body()
+	o, err := r.wrapSecret(ctx, d.Scope.Level(), newSecret(), binding)
 	if err != nil {
-		return nil, fmt.Errorf("the key provider's answer is too long: %w", err)
+		return err
 	}
-	signature, err := r.Signatures.Sign(ctx, header.Domain, body)
-	if err != nil {
-		return nil, err
+	r.mu.Lock()
+	r.reserved[d.ID] = uses
+	r.mu.Unlock()
+	err = r.write(ctx, &header.Header{Description: d, WrappingKey: o.wrap.name, Wrapped: []byte(o.wrap.wrapped)})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if delete(r.reserved, d.ID); r.keys[d.ID] == nil {
+		delete(r.wraps, o.wrap.wrapID)
 	}
-	return header.Join(body, signature)
+	return err
+}
+
+// Rotate implements keymgmt.Keyring.Rotate.
+func (r *Ring) Rotate(ctx context.Context, streams ...record.ID) error {
+	for some := range slices.Chunk(streams, maxEntryBytes/36) {
+		if err := r.write(ctx, &header.Rotation{Act: r.act(""), Streams: some}); err != nil {
+			return fmt.Errorf("cannot rotate the keys: %w", err)
+		}
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/keymgmt/internal/provider"
 	"github.com/weirproxy/weir/keymgmt/internal/signing"
 )
 
@@ -36,23 +37,33 @@ func create(path string, passphrase record.Secret) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fs.ErrExist // known before the slow part; writeNew is what guarantees it
 	}
-	private, err := rsa.GenerateKey(rand.Reader, rsaBits)
-	if err != nil {
-		return err
-	}
-	pkcs8, err := x509.MarshalPKCS8PrivateKey(private)
+	signer, err := newSigningKey()
 	if err != nil {
 		return err
 	}
 	file, err := encode(&contents{
-		signing:  []signingKey{{signing.RSAPSS, pkcs8}},
-		wrapping: []wrappingKey{{name: "default/1", secret: random(secretSize)}},
+		signing:  []signingKey{signer},
+		wrapping: []wrappingKey{newWrappingKey("")},
 		root:     random(secretSize),
 	}, passphrase, defaultCost)
 	if err != nil {
 		return err
 	}
 	return writeNew(path, file)
+}
+
+func newSigningKey() (signingKey, error) {
+	private, err := rsa.GenerateKey(rand.Reader, rsaBits)
+	if err != nil {
+		return signingKey{}, err
+	}
+	pkcs8, err := x509.MarshalPKCS8PrivateKey(private)
+	return signingKey{signing.RSAPSS, pkcs8}, err
+}
+
+// newWrappingKey gives the key a name that no other keystore has.
+func newWrappingKey(level string) wrappingKey {
+	return wrappingKey{provider.Name(fmt.Sprintf("keystore-%x", random(4)), 1), level, random(secretSize)}
 }
 
 func random(n int) []byte {
@@ -63,7 +74,12 @@ func random(n int) []byte {
 
 // writeNew links a finished file into place. Unlike renaming, that fails if the
 // name is taken.
-func writeNew(path string, data []byte) error {
+func writeNew(path string, data []byte) error { return write(path, data, os.Link) }
+
+// replace leaves either the old file or the new one, whenever it is interrupted.
+func replace(path string, data []byte) error { return write(path, data, os.Rename) }
+
+func write(path string, data []byte, place func(from, to string) error) error {
 	dir := filepath.Dir(path)
 	f, err := os.CreateTemp(dir, ".keystore-*") // with mode 0600
 	if err != nil {
@@ -71,9 +87,12 @@ func writeNew(path string, data []byte) error {
 	}
 	_, err = f.Write(data)
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Link(f.Name(), path)
+		err = place(f.Name(), path)
 	}
-	if err = errors.Join(err, os.Remove(f.Name())); err != nil {
+	if left := os.Remove(f.Name()); !errors.Is(left, fs.ErrNotExist) {
+		err = errors.Join(err, left)
+	}
+	if err != nil {
 		return err
 	}
 	if d, err := os.Open(dir); err == nil {
@@ -96,17 +115,22 @@ func Open(path string, passphrase record.Secret) (*Store, error) {
 }
 
 func open(path string, passphrase record.Secret) (*Store, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		Folder: Folder(path + ".anchors"), path: path,
+		passphrase: func() record.Secret { return passphrase }, advanced: map[string]int{},
+	}
+	return s, s.load()
+}
+
+func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	file, err := io.ReadAll(io.LimitReader(f, maxFileSize))
-	if err = errors.Join(err, f.Close()); err != nil {
-		return nil, err
-	}
-	c, err := decode(file, passphrase)
-	if err != nil {
-		return nil, err
-	}
-	return newStore(c)
+	return file, errors.Join(err, f.Close())
 }

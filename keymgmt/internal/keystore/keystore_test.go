@@ -49,7 +49,7 @@ func TestKeystoreIsPrivateEncryptedAndNeverReplaced(t *testing.T) {
 	if mode := must(os.Stat(path)).Mode(); mode != 0o600 {
 		t.Errorf("mode %v", mode)
 	}
-	if bytes.Contains(must(unarmor(file)), must(Open(path, passphrase)).root()) {
+	if bytes.Contains(must(keystoreBox.unarmor(file)), must(Open(path, passphrase)).contents().root) {
 		t.Error("the root secret is in the clear")
 	}
 	for _, err := range []error{Create(path, ""), writeNew(path, nil)} {
@@ -65,9 +65,9 @@ func TestKeystoreIsPrivateEncryptedAndNeverReplaced(t *testing.T) {
 func TestEachFaultOfAKeystoreIsNamed(t *testing.T) {
 	plain, protected := must(os.ReadFile(goldenPlain)), must(os.ReadFile(goldenProtected))
 	edited := func(edit func([]byte)) []byte {
-		data := must(unarmor(protected))
+		data := must(keystoreBox.unarmor(protected))
 		edit(data)
-		return armor(data)
+		return keystoreBox.armor(data)
 	}
 	flipped := bytes.Clone(protected)
 	flipped[500] = map[bool]byte{true: 'B', false: 'A'}[flipped[500] == 'A']
@@ -99,7 +99,11 @@ func TestEachFaultOfAKeystoreIsNamed(t *testing.T) {
 func TestWrappedKeyOpensOnlyWithItsBindingAndLevel(t *testing.T) {
 	c := must(decode(must(os.ReadFile(goldenPlain)), ""))
 	c.wrapping = append(c.wrapping, wrappingKey{"secret/1", "secret", random(32)}, wrappingKey{"secret/2", "secret", random(32)})
-	full, lowest := must(newStore(c)), must(Open(goldenPlain, ""))
+	path := filepath.Join(t.TempDir(), "keystore")
+	if err := writeNew(path, must(encode(c, "", cost{}))); err != nil {
+		t.Fatal(err)
+	}
+	full, lowest := must(Open(path, "")), must(Open(goldenPlain, ""))
 	name, wrapped, _ := full.Wrap(t.Context(), "secret", []byte("key"), []byte("here"))
 	if got := must(full.Unwrap(t.Context(), name, wrapped, []byte("here"))); name != "secret/2" || string(got) != "key" {
 		t.Errorf("%q under %q", got, name)
@@ -114,16 +118,16 @@ func TestWrappedKeyOpensOnlyWithItsBindingAndLevel(t *testing.T) {
 
 func TestStorePrintsNoSecret(t *testing.T) {
 	s := must(Open(goldenPlain, ""))
-	if printed := fmt.Sprintf("%+v", s); len(printed) > 300 || strings.Contains(printed, fmt.Sprintf("%d", s.root())) {
+	if printed := fmt.Sprintf("%+v", s); len(printed) > 600 || strings.Contains(printed, fmt.Sprintf("%d", s.contents().root)) {
 		t.Errorf("it prints as %s", printed)
 	}
 }
 
 func FuzzDecodedKeystoreEncodesTheSame(f *testing.F) {
-	f.Add(must(unarmor(must(os.ReadFile(goldenPlain)))))
+	f.Add(must(keystoreBox.unarmor(must(os.ReadFile(goldenPlain)))))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = decode(data, "")
-		file := armor(data)
+		file := keystoreBox.armor(data)
 		if c, err := decode(file, ""); err == nil && !bytes.Equal(must(encode(c, "", cost{})), file) {
 			t.Error("it encodes differently")
 		}

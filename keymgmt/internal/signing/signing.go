@@ -8,16 +8,23 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/sigstore/sigstore/pkg/signature"
 	"github.com/sigstore/sigstore/pkg/signature/options"
 )
 
-// RSAPSS is RSASSA-PSS with SHA-256, MGF1 with SHA-256, and 32 bytes of salt.
-const RSAPSS = "rsa-pss-sha256"
+// The schemes. An RSA key alone does not say how it pads.
+const (
+	// RSAPSS is RSASSA-PSS with SHA-256, MGF1 with SHA-256, and 32 bytes of salt.
+	RSAPSS = "rsa-pss-sha256"
+	// RSAPKCS1 is RSASSA-PKCS1-v1_5 with SHA-256.
+	RSAPKCS1 = "rsa-pkcs1v15-sha256"
+)
 
 const minRSABits = 2048
 
@@ -32,83 +39,149 @@ type Key struct {
 	Signer signature.Signer
 }
 
-type keyID [8]byte
+// An ID names a Public.
+type ID [8]byte
 
-var (
-	errOtherKey = errors.New("it is not signed with this gateway's key")
-	errMismatch = errors.New("its signature does not match")
-)
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
 
-// A Set signs with the newest of its keys, and verifies with any.
-type Set struct {
-	signer    signature.Signer
-	signerID  keyID
-	verifiers map[keyID]signature.Verifier
+// A Public is all that verifying takes.
+type Public struct {
+	Scheme string `json:"scheme"`
+	DER    []byte `json:"der"`
 }
 
-// NewSet fetches the public halves of keys, which are listed oldest first.
-func NewSet(ctx context.Context, keys []Key) (*Set, error) {
-	if len(keys) == 0 {
-		return nil, errors.New("the key provider has no signing key")
+// ID returns the id that p's signatures begin with.
+func (p Public) ID() ID {
+	sum := sha256.Sum256(slices.Concat([]byte(p.Scheme), []byte{0}, p.DER))
+	return ID(sum[:])
+}
+
+func (p Public) verifier() (signature.Verifier, error) {
+	public, err := x509.ParsePKIXPublicKey(p.DER)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the gateway's public key: %w", err)
 	}
-	s := &Set{verifiers: map[keyID]signature.Verifier{}}
-	for _, key := range keys {
-		public, err := key.Signer.PublicKey(options.WithContext(ctx))
-		if err != nil {
-			return nil, fmt.Errorf("cannot get the gateway's public key: %w", err)
-		}
-		verifier, err := newVerifier(key.Scheme, public)
-		if err != nil {
-			return nil, err
-		}
-		der, err := x509.MarshalPKIXPublicKey(public)
-		if err != nil {
-			return nil, fmt.Errorf("cannot encode the gateway's public key: %w", err)
-		}
-		sum := sha256.Sum256(slices.Concat([]byte(key.Scheme), []byte{0}, der))
-		s.signer, s.signerID = key.Signer, keyID(sum[:])
-		s.verifiers[s.signerID] = verifier
+	if err := CheckKey(public); err != nil {
+		return nil, err
+	}
+	switch p.Scheme {
+	case RSAPSS:
+		return signature.LoadRSAPSSVerifier(public.(*rsa.PublicKey), crypto.SHA256, PSSOptions())
+	case RSAPKCS1:
+		return signature.LoadRSAPKCS1v15Verifier(public.(*rsa.PublicKey), crypto.SHA256)
+	}
+	return nil, fmt.Errorf("the gateway's key signs by %q, which this release does not know\nhint: upgrade Weir", p.Scheme)
+}
+
+// CheckKey says why a key will not do as the gateway's.
+func CheckKey(public crypto.PublicKey) error {
+	const hint = "\nhint: give the gateway an RSA key of 3072 bits"
+	key, ok := public.(*rsa.PublicKey)
+	if !ok {
+		return fmt.Errorf("the gateway's signing key is of the wrong type: it is %T, and must be RSA"+hint, public)
+	}
+	if bits := key.N.BitLen(); bits < minRSABits {
+		return fmt.Errorf("the gateway's signing key has %d bits, and needs at least %d"+hint, bits, minRSABits)
+	}
+	return nil
+}
+
+// A Signer is a Key whose public half is known.
+type Signer struct {
+	Public
+	signer   signature.Signer
+	verifier signature.Verifier
+}
+
+// Load fetches the public half of a key.
+func Load(ctx context.Context, key Key) (*Signer, error) {
+	public, err := key.Signer.PublicKey(options.WithContext(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("cannot get the gateway's public key: %w", err)
+	}
+	s := &Signer{Public: Public{Scheme: key.Scheme}, signer: key.Signer}
+	if s.DER, err = x509.MarshalPKIXPublicKey(public); err != nil {
+		return nil, fmt.Errorf("cannot encode the gateway's public key: %w", err)
+	}
+	if s.verifier, err = s.Public.verifier(); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
 
-func newVerifier(scheme string, public crypto.PublicKey) (signature.Verifier, error) {
-	if scheme != RSAPSS {
-		return nil, fmt.Errorf("the gateway's key signs by %q, which this release does not know\nhint: upgrade Weir", scheme)
+// Sign returns the key's id, followed by its signature.
+func (s *Signer) Sign(ctx context.Context, domain string, message []byte) ([]byte, error) {
+	signed := encode(domain, message)
+	raw, err := s.signer.SignMessage(bytes.NewReader(signed), options.WithContext(ctx))
+	// A provider that signs by another scheme than it claims would store keys
+	// that no replica accepts, and the records under them would be lost.
+	if err == nil && s.verifier.VerifySignature(bytes.NewReader(raw), bytes.NewReader(signed)) != nil {
+		err = ErrMismatch
 	}
-	key, ok := public.(*rsa.PublicKey)
-	if !ok || key.N.BitLen() < minRSABits {
-		return nil, fmt.Errorf("the gateway's signing key is not an RSA key of at least %d bits", minRSABits)
-	}
-	return signature.LoadRSAPSSVerifier(key, crypto.SHA256, PSSOptions())
-}
-
-// Sign returns the signing key's id, followed by its signature.
-func (s *Set) Sign(ctx context.Context, domain string, message []byte) ([]byte, error) {
-	raw, err := s.signer.SignMessage(bytes.NewReader(encode(domain, message)), options.WithContext(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign with the gateway's key: %w", err)
 	}
-	signed := slices.Concat(s.signerID[:], raw)
-	// A provider that signs by another scheme than it claims would store keys
-	// that no replica accepts, and the records under them would be lost.
-	if err := s.Verify(domain, message, signed); err != nil {
-		return nil, fmt.Errorf("cannot sign with the gateway's key: %w", err)
+	id := s.ID()
+	return slices.Concat(id[:], raw), nil
+}
+
+// Why a signature does not verify.
+var (
+	ErrOtherKey = errors.New("it is not signed with this gateway's key")
+	ErrMismatch = errors.New("its signature does not match")
+)
+
+// A Set is the public keys that are trusted. The zero value trusts none.
+type Set struct {
+	mu        sync.RWMutex
+	keys      []Public
+	verifiers map[ID]signature.Verifier
+}
+
+// Trust adds a key.
+func (s *Set) Trust(p Public) error {
+	verifier, err := p.verifier()
+	if err != nil {
+		return err
 	}
-	return signed, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.verifiers == nil {
+		s.verifiers = map[ID]signature.Verifier{}
+	}
+	if s.verifiers[p.ID()] == nil {
+		s.keys, s.verifiers[p.ID()] = append(s.keys, p), verifier
+	}
+	return nil
+}
+
+// Keys lists the trusted keys.
+func (s *Set) Keys() []Public {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Clone(s.keys)
+}
+
+// Knows reports whether a signature claims to be by a trusted key.
+func (s *Set) Knows(signed []byte) bool { return s.verifierOf(signed) != nil }
+
+func (s *Set) verifierOf(signed []byte) signature.Verifier {
+	if len(signed) <= len(ID{}) {
+		return nil
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.verifiers[ID(signed)]
 }
 
 // Verify checks what Sign returned.
 func (s *Set) Verify(domain string, message, signed []byte) error {
-	if len(signed) <= len(keyID{}) {
-		return errMismatch
-	}
-	verifier := s.verifiers[keyID(signed)]
+	verifier := s.verifierOf(signed)
 	if verifier == nil {
-		return errOtherKey
+		return ErrOtherKey
 	}
-	if verifier.VerifySignature(bytes.NewReader(signed[len(keyID{}):]), bytes.NewReader(encode(domain, message))) != nil {
-		return errMismatch
+	if verifier.VerifySignature(bytes.NewReader(signed[len(ID{}):]), bytes.NewReader(encode(domain, message))) != nil {
+		return ErrMismatch
 	}
 	return nil
 }

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/node"
+)
+
+const passphraseUsage = "the `file` that holds the backup's passphrase (default: the one in $" + node.BackupPassphraseVariable + ")"
+
+func keysExport(a *app) *cobra.Command {
+	var passphraseFile string
+	cmd := a.control("export FILE", "Write an encrypted backup of every key", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+		passphrase, err := node.BackupPassphrase(passphraseFile)
+		if err != nil {
+			return nil, err
+		}
+		var backup api.Backup
+		err = node.SaveBackup(args[0], func() (_ []byte, err error) {
+			backup, err = c.ExportKeys(ctx, passphrase.Reveal())
+			return backup.File, err
+		})
+		r.say("wrote %d keys to %s; keys that are made from now on are not in it", backup.Keys, args[0])
+		return map[string]any{"file": args[0], "keys": backup.Keys}, err
+	})
+	cmd.Long = `Write an encrypted backup of every key. With its passphrase it opens every record that
+is sealed so far, even without the key provider, and even after a destruction.`
+	cmd.Example = "  weir keys export keys-2026-03-01.pem --passphrase-file backup.passphrase"
+	cmd.Flags().StringVar(&passphraseFile, "passphrase-file", "", passphraseUsage)
+	return cmd
+}
+
+// withConfig makes a command that needs a gateway's config, and no gateway.
+func (a *app) withConfig(use, short string, body func(ctx context.Context, c *node.Config, args []string, r *report) (any, error)) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := node.LoadConfig(path)
+			if err != nil {
+				return err
+			}
+			var r report
+			result, err := body(cmd.Context(), config, args, &r)
+			if err != nil {
+				return err
+			}
+			if a.warn(r.warnings); a.json {
+				return a.printJSON(result)
+			}
+			return r.writeTo(a.stdout)
+		},
+	}
+	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the gateway's config `file`")
+	return cmd
+}
+
+func keysImport(a *app) *cobra.Command {
+	var passphraseFile string
+	cmd := a.withConfig("import FILE", "Restore the keys from a backup, with no gateway", func(ctx context.Context, c *node.Config, args []string, r *report) (any, error) {
+		passphrase, err := node.BackupPassphrase(passphraseFile)
+		if err != nil {
+			return nil, err
+		}
+		done, err := node.ImportKeys(ctx, c, args[0], passphrase)
+		exported := done.Exported.Format(time.RFC3339)
+		r.say("restored %d keys, and left out %d that are destroyed; now start or restart every replica", done.Keys, done.Destroyed)
+		r.warnings = []string{"the backup is of " + exported + "; if the topic has lost later keys, their records stay unreadable, and lost destructions must be ordered again"}
+		if done.Cancelled > 0 {
+			r.warnings = append(r.warnings, fmt.Sprintf("%d destructions were pending then, and are not restored; order them again", done.Cancelled))
+		}
+		return map[string]any{"keys": done.Keys, "destroyed": done.Destroyed, "cancelled": done.Cancelled, "exported": exported}, err
+	})
+	cmd.Long = `Restore the keys from a backup into a topic that is missing, short or whole, under the
+key provider that the config names. That may be a new one. No key comes back that the
+topic says is destroyed.`
+	cmd.Example = "  weir keys import keys-2026-03-01.pem --passphrase-file backup.passphrase -c gateway/weir.yaml"
+	cmd.Flags().StringVar(&passphraseFile, "passphrase-file", "", passphraseUsage)
+	return cmd
+}
+
+func keysAcceptLoss(a *app) *cobra.Command {
+	var yes bool
+	cmd := a.withConfig("accept-loss", "Let gateways start on a topic of keys that has lost its end", func(ctx context.Context, c *node.Config, _ []string, r *report) (any, error) {
+		a.warn([]string{"records under the lost keys will look planted, and lost destructions and cancellations stay lost"})
+		if !yes && !a.agrees(ctx, "Accept the keys as they are?") {
+			return nil, errors.New("nothing was changed, since that needs confirmation\nhint: prefer \"weir keys import\"; without a backup, pass --yes")
+		}
+		r.say("accepted the keys as they are; look for pending destructions in \"weir keys list\"")
+		return map[string]bool{"accepted": true}, node.AcceptLostKeys(ctx, c)
+	})
+	cmd.Example = "  weir keys accept-loss -c gateway/weir.yaml"
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return cmd
+}

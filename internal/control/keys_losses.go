@@ -1,0 +1,166 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/keymgmt/seal"
+)
+
+const (
+	// surveyTime bounds the reading of topics for one plan.
+	surveyTime     = 45 * time.Second
+	maxSurveyBatch = 64 << 20
+)
+
+// surveyLosses finds the records that are sealed under some keys, and the groups that
+// have yet to read them. It looks only at the key ids on the outside of envelopes.
+func (c *caller) surveyLosses(ctx context.Context, keys map[record.ID][]seal.KeyID) (api.DestructionPlan, error) {
+	plan := api.DestructionPlan{Losses: []api.Loss{}}
+	groups, err := c.broker.ListGroups(ctx)
+	if err != nil {
+		return plan, fmt.Errorf("cannot list the groups: %w", err)
+	}
+	offsets := c.broker.FetchManyOffsets(ctx, groups.Groups()...)
+	owners, deadline, hidden := ownersIn(c.state()), time.Now().Add(surveyTime), 0
+	for _, id := range slices.SortedFunc(maps.Keys(keys), func(a, b record.ID) int { return cmp.Compare(owners[a], owners[b]) }) {
+		plan.Keys += len(keys[id])
+		stream := owners[id]
+		if stream == "" || !c.may(record.Discover, record.Stream.Named(stream)) && !c.may(record.Destroy, record.Stream.Named(stream)) {
+			hidden++
+			continue
+		}
+		losses, err := c.surveyStream(ctx, stream, keys[id], deadline)
+		if err != nil {
+			return plan, err
+		}
+		for _, loss := range losses {
+			var unseen int
+			loss.Behind, unseen = c.groupsBehind(offsets, loss)
+			plan.Losses, plan.Warnings = append(plan.Losses, loss), append(plan.Warnings, describeLoss(loss, unseen))
+		}
+	}
+	if hidden > 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the records of %d streams are not counted, which were dropped or which you may not discover", hidden))
+	} else if len(plan.Losses) == 0 {
+		plan.Warnings = append(plan.Warnings, "the brokers hold no record under these keys, but backups and mirrors may")
+	}
+	for _, o := range offsets {
+		if o.Err != nil {
+			plan.Warnings = append(plan.Warnings, "the brokers did not say how far some groups have read")
+			break
+		}
+	}
+	return plan, nil
+}
+
+func (c *caller) surveyStream(ctx context.Context, stream string, keys []seal.KeyID, deadline time.Time) (losses []api.Loss, err error) {
+	doomed := map[seal.KeyID]bool{}
+	for _, id := range keys {
+		doomed[id] = true
+	}
+	partitions, err := c.config.Cluster.Partitions(ctx, stream)
+	for p := 0; p < partitions && err == nil; p++ {
+		loss := api.Loss{Stream: stream, Partition: int32(p)}
+		if err = c.surveyPartition(ctx, &loss, doomed, deadline); loss.Records > 0 || loss.Unfinished {
+			losses = append(losses, loss)
+		}
+	}
+	return losses, err
+}
+
+func (c *caller) surveyPartition(ctx context.Context, loss *api.Loss, doomed map[seal.KeyID]bool, deadline time.Time) error {
+	start, end, err := c.config.Cluster.Span(ctx, loss.Stream, loss.Partition)
+	if err != nil {
+		return err
+	}
+	var decoder wire.Decoder
+	for next := start; next < end; {
+		if loss.Records == 0 {
+			loss.From = next
+		}
+		before := next
+		if time.Now().Before(deadline) {
+			stored, err := c.config.Cluster.Fetch(ctx, loss.Stream, loss.Partition, next)
+			if err != nil {
+				return err
+			} else if len(stored) == 0 {
+				return nil // the rest was compacted away
+			}
+			next = countLosses(loss, doomed, &decoder, stored, next)
+		}
+		if next == before {
+			loss.Unfinished, loss.Resumes = true, end
+			break
+		}
+	}
+	return nil
+}
+
+// countLosses returns the offset after the batches. One that is damaged is lost already.
+func countLosses(loss *api.Loss, doomed map[seal.KeyID]bool, decoder *wire.Decoder, stored []byte, from int64) (next int64) {
+	for next = from; ; {
+		batch, rest, err := wire.CutBatch(stored)
+		if stored = rest; errors.Is(err, wire.ErrOldFormat) {
+			next = max(next, batch.BaseOffset+1)
+			continue
+		} else if err != nil {
+			return next
+		}
+		next = max(next, batch.NextOffset())
+		records, _ := decoder.Decode(&batch, maxSurveyBatch)
+		for i := range records {
+			var e seal.Envelope
+			if r := &records[i]; r.Offset >= from && e.Find(r) && doomed[e.Key] {
+				if loss.Records++; loss.Records == 1 {
+					loss.From = r.Offset
+				}
+				loss.Resumes = r.Offset + 1
+			}
+		}
+	}
+}
+
+// groupsBehind counts a group that has offsets on the stream, but none on this partition.
+func (c *caller) groupsBehind(offsets kadm.FetchOffsetsResponses, loss api.Loss) (shown []string, hidden int) {
+	for group, o := range offsets {
+		read := o.Fetched[loss.Stream]
+		switch {
+		case len(read) == 0 || read[loss.Partition].At >= loss.Resumes:
+		case c.may(record.Discover, record.Group.Named(group)):
+			shown = append(shown, group)
+		default:
+			hidden++
+		}
+	}
+	slices.Sort(shown)
+	return shown, hidden
+}
+
+func describeLoss(loss api.Loss, hidden int) string {
+	text := fmt.Sprintf("%q, partition %d: %d records from offset %d become unreadable; readable data resumes at offset %d",
+		loss.Stream, loss.Partition, loss.Records, loss.From, loss.Resumes)
+	if loss.Unfinished {
+		text = fmt.Sprintf("%q, partition %d, could not be read to its end in time: at least %d records become unreadable; readable data resumes at offset %d at the latest",
+			loss.Stream, loss.Partition, loss.Records, loss.Resumes)
+	}
+	if len(loss.Behind)+hidden == 0 {
+		return text
+	}
+	var quoted []string
+	for _, group := range loss.Behind {
+		quoted = append(quoted, strconv.Quote(group))
+	}
+	return text + "; groups that have not read that far: " + enumerate(quoted, hidden)
+}
