@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/internal/keyring"
+	"github.com/weirproxy/weir/keymgmt/internal/signing"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
@@ -27,6 +28,8 @@ var (
 	ErrDestroyed = keyring.ErrDestroyed
 	// ErrNoLevel reports a key of a level whose wrapping key this gateway lacks.
 	ErrNoLevel = keyring.ErrNoLevel
+	// ErrUnknownSigner reports a signature by no key that this replica trusts so far.
+	ErrUnknownSigner = signing.ErrOtherKey
 	// ErrShort reports a key log that lacks entries which it is known to have had.
 	ErrShort = keyring.ErrShort
 )
@@ -118,7 +121,8 @@ func (k *Keyring) Sign(ctx context.Context, domain string, message []byte) ([]by
 	return k.ring.Sign(ctx, domain, message)
 }
 
-// Verify checks a signature from Sign, without calling the provider.
+// Verify checks a signature from Sign, without calling the provider. After
+// [ErrUnknownSigner], a Refresh finds any signing key that is only new.
 func (k *Keyring) Verify(domain string, message, signature []byte) error {
 	return k.ring.Trusted.Verify(domain, message, signature)
 }

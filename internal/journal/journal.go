@@ -190,7 +190,7 @@ func (j *Journal) read(ctx context.Context) error {
 // successor opens e if it continues the chain, and returns nil if it is to be passed over.
 func (j *Journal) successor(ctx context.Context, e record.Entry, chain []hash) (*content, hash, error) {
 	body, err := verify(j.config.Keys, e.Value)
-	if _, _, framed := splitEntry(e.Value); err != nil && framed {
+	if errors.Is(err, keymgmt.ErrUnknownSigner) {
 		// A new signing key is in the key log before it signs anything.
 		if err := j.config.Keys.Refresh(ctx); err != nil {
 			return nil, hash{}, err

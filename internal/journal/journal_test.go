@@ -149,7 +149,7 @@ func TestNeitherLogNorEventShowsACredential(t *testing.T) {
 	must(r.Commit(t.Context(), "root", func(*catalog.State) ([]catalog.Change, error) {
 		return []catalog.Change{{PutUser: user}, {DropRole: "old"}}, nil
 	}))
-	want := []record.Event{{Kind: record.Changed, User: "root", Reason: "catalog revision 1: put user:premium; drop role:old"}}
+	want := []record.Event{{Kind: record.Changed, User: "root", Revision: 1, Reason: "catalog revision 1: put user:premium; drop role:old"}}
 	if !slices.Equal(r.events, want) {
 		t.Errorf("events %+v", r.events)
 	}
@@ -164,11 +164,19 @@ func TestAlteredEntriesAreIgnoredAndReportedWithoutAKeyLookup(t *testing.T) {
 	r := empty.start(t)
 	c.start(t).addRole(t, "a")
 	genuine := values(t, c.catalog)[0]
+	_, signature, _ := splitEntry(genuine)
+	signer := len(genuine) - len(signature)
+	var known [][]byte
 	for i := range genuine {
 		altered := bytes.Clone(genuine)
-		altered[i] ^= 2
-		plant(t, empty.catalog, altered)
+		if altered[i] ^= 2; i >= signer && i < signer+8 {
+			plant(t, empty.catalog, altered) // an unknown signer is looked for in the key log
+		} else {
+			known = append(known, altered)
+		}
 	}
+	check(t, r.Sync(t.Context()))
+	plant(t, empty.catalog, known...)
 	plant(t, empty.catalog, nil, []byte(`{"changes":[{"put_role":{"name":"b"}}]}`))
 	r.keys.down.Store(true)
 	check(t, r.Sync(t.Context()))
@@ -337,7 +345,7 @@ func FuzzEntry(f *testing.F) {
 func FuzzHeadFile(f *testing.F) {
 	f.Add(golden("head"))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if h, err := decodeHead(file); err == nil && h.checkIn(make([]hash, 1), "") == nil && h != (head{}) {
+		if h, err := decodeHead(file); err == nil && checkIn(make([]hash, 1), []memory{{head: h}}) == nil && h != (head{}) {
 			t.Errorf("an empty log passes for %+v", h)
 		}
 	})

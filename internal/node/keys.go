@@ -61,7 +61,7 @@ func (k Keys) provider() KeyProvider {
 
 func (k Keys) check(p *problems) {
 	k.provider().check(p, "keys")
-	if k.KMS != "" && k.Keystore != keystoreFile && k.Keystore != "" {
+	if k.KMS != "" && filepath.Base(k.Keystore) != keystoreFile && k.Keystore != "" {
 		p.add("keys", `has both "kms" and "keystore"`, "to move from a keystore, name it in keys.former.keystore")
 	}
 	if former := k.Former; former != (KeyProvider{}) {

@@ -224,5 +224,5 @@ func TestACLsThatLetOthersAtProtectedTopicsAreNamed(t *testing.T) {
 	allow("shop", r.Name(""), kadm.ACLPatternPrefixed, kadm.OpWrite)
 	allow("backup", "*", kadm.ACLPatternLiteral, kadm.OpRead)
 	expect(t, Examine(r.Context(), r.Config, Options{}),
-		`warning bypass: "User:shop" use `+sealed+" around", `warning bypass: "User:backup" use `+r.InternalTopic("catalog"))
+		`warning bypass: "User:shop" use `+sealed+" around", `warning bypass: "User:backup" use `+r.InternalTopic(""))
 }
