@@ -17,8 +17,9 @@ func policyCommand(a *app) *cobra.Command {
 		r.plan(plan)
 		return plan, err
 	})
+	suggest.Example = "  weir policy suggest --apply"
 	suggest.Flags().BoolVar(&apply, "apply", false, "make the grants")
-	cmd := &cobra.Command{Use: "policy", Short: "Work out who needs which rights"}
+	cmd := &cobra.Command{Use: "policy", Short: "Check, test and ship rules, and work out who has which rights"}
 	cmd.AddCommand(suggest)
 	return cmd
 }

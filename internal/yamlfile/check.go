@@ -17,13 +17,16 @@ import (
 )
 
 // A checker compares a document with the type that it is to fill.
-type checker struct{ values int }
+type checker struct {
+	form
+	values int
+}
 
 // check reports the first thing in node that does not fit t. The path is the
 // dotted key that leads to node.
 func (c *checker) check(node *yaml.Node, t reflect.Type, path string, depth int) error {
-	if c.values++; c.values > maxValues || depth > maxDepth {
-		return fmt.Errorf("line %d: the file holds more than %d values, or nests deeper than %d", node.Line, maxValues, maxDepth)
+	if c.values++; c.values > c.maxValues || depth > maxDepth {
+		return fmt.Errorf("line %d: the file holds more than %d values, or nests deeper than %d", node.Line, c.maxValues, maxDepth)
 	}
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -57,7 +60,7 @@ func (c *checker) check(node *yaml.Node, t reflect.Type, path string, depth int)
 }
 
 func (c *checker) checkKeys(node *yaml.Node, t reflect.Type, path string, depth int) error {
-	known, others := keysOf(t)
+	known, others := c.keysOf(t)
 	seen := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
@@ -104,7 +107,7 @@ func decodesItself(t reflect.Type) bool {
 
 // keysOf returns the type of each key that t names, and the type of all other
 // keys, which is nil if t takes no others.
-func keysOf(t reflect.Type) (known map[string]reflect.Type, others reflect.Type) {
+func (c *checker) keysOf(t reflect.Type) (known map[string]reflect.Type, others reflect.Type) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -113,11 +116,11 @@ func keysOf(t reflect.Type) (known map[string]reflect.Type, others reflect.Type)
 	}
 	known = map[string]reflect.Type{}
 	for field := range t.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		name, options, _ := strings.Cut(field.Tag.Get(c.tag), ",")
 		switch {
 		case name == "-", !field.IsExported() && !field.Anonymous:
-		case strings.Contains(options, "inline"):
-			inlined, rest := keysOf(field.Type)
+		case strings.Contains(options, "inline"), c.tag == "json" && field.Anonymous && name == "":
+			inlined, rest := c.keysOf(field.Type)
 			maps.Copy(known, inlined)
 			others = cmp.Or(others, rest)
 		default:

@@ -28,36 +28,47 @@ const (
 	maxValues    = 100_000 // once aliases are expanded
 )
 
+// A form is a kind of file: whose tags name its keys, and how large it may be.
+type form struct {
+	tag                 string
+	maxBytes, maxValues int
+	fill                func(root *yaml.Node, into any) error
+}
+
+var configuration = form{tag: "yaml", maxBytes: maxFileBytes, maxValues: maxValues, fill: (*yaml.Node).Decode}
+
 // Read fills into, a pointer to a struct with yaml tags, from the file at path.
 // What the file does not mention keeps its value, so into may hold defaults.
-func Read(path string, into any) error {
-	data, err := readFile(path)
+func Read(path string, into any) error { return configuration.read(path, into) }
+
+func (f form) read(path string, into any) error {
+	data, err := f.readFile(path)
 	if err != nil {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failed.Err
 		}
 		return fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if err := decode(data, into); err != nil {
+	if err := f.decode(data, into); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }
 
-func readFile(path string) ([]byte, error) {
+func (f form) readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, errors.New("it is larger than the limit of 1 MiB")
+	data, err := io.ReadAll(io.LimitReader(file, int64(f.maxBytes)+1))
+	if len(data) > f.maxBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", f.maxBytes>>20)
 	}
 	return data, err
 }
 
-func decode(data []byte, into any) error {
+func (f form) decode(data []byte, into any) error {
 	text, err := toUTF8(data)
 	if err != nil {
 		return err
@@ -66,10 +77,10 @@ func decode(data []byte, into any) error {
 	if root == nil {
 		return err
 	}
-	if err := new(checker).check(root, reflect.TypeOf(into), "", 0); err != nil {
+	if err := (&checker{form: f}).check(root, reflect.TypeOf(into), "", 0); err != nil {
 		return err
 	}
-	if root.Decode(into) != nil { // the library's message may quote a value
+	if f.fill(root, into) != nil { // the library's message may quote a value
 		return fmt.Errorf("line %d: the settings that begin here do not have the expected form", root.Line)
 	}
 	return nil

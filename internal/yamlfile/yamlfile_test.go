@@ -80,7 +80,7 @@ func TestAMistakeNamesItsLineAndNeverTheValue(t *testing.T) {
 		"name: a\n---\npassword: hunter2\n":      "line 2: a second document",
 		"listen: &a\n  <<: *a\npassword: hunter": "nests deeper than 64",
 	} {
-		if got := fmt.Sprint(decode([]byte(text), new(settings))); !strings.Contains(got, want) || strings.Contains(got, "hunter") {
+		if got := fmt.Sprint(configuration.decode([]byte(text), new(settings))); !strings.Contains(got, want) || strings.Contains(got, "hunter") {
 			t.Errorf("%q gave %q; want %q", text, got, want)
 		}
 	}
@@ -95,7 +95,7 @@ func TestAMissingFileCanBeToldApart(t *testing.T) {
 func FuzzEveryErrorNamesALine(f *testing.F) {
 	f.Add([]byte("name: &a x\nusers: [{name: *a}]\nlisten: {<<: [{port: 1}]}\nwait: 1s\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if err := decode(data, new(settings)); err != nil && !strings.HasPrefix(err.Error(), "line ") {
+		if err := configuration.decode(data, new(settings)); err != nil && !strings.HasPrefix(err.Error(), "line ") {
 			t.Fatal(err)
 		}
 	})
