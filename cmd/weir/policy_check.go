@@ -40,12 +40,7 @@ func (f *catalogFlags) read(ctx context.Context, a *app) (*catalog.State, error)
 	if !f.live {
 		return catalog.Empty(), nil
 	}
-	c, err := a.controlClient()
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
-	live, err := statefile.Export(ctx, c)
+	live, err := a.liveState(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +65,7 @@ func policyCheckCommand(a *app) *cobra.Command {
 	var key string
 	cmd := &cobra.Command{
 		Use: "check [BUNDLE]", Short: "Find mistakes in a folder or tarball of rules, or in the gateway's", Args: cobra.MaximumNArgs(1),
-		Example: "  weir policy check policy --state state\n  weir policy check bundle.tar.gz --key bundle.pub --live\n  weir policy check",
+		Example: "  weir policy check policy --state catalog\n  weir policy check bundle.tar.gz --key bundle.pub --live\n  weir policy check",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if slices.ContainsFunc([]string{"state", "live", "key", "scope"}, cmd.Flags().Changed) && len(args) == 0 {
 				return misusef("name the folder or tarball to check\nhint: with no argument and no flags, the gateway checks its active bundle")
@@ -149,7 +144,7 @@ func policyTestCommand(a *app) *cobra.Command {
 	var verbose bool
 	cmd := &cobra.Command{
 		Use: "test BUNDLE", Short: "Run a bundle's Rego tests, with the shipped rules beside them", Args: cobra.ExactArgs(1),
-		Example: "  weir policy test policy\n  weir policy test policy --state state --run support -v",
+		Example: "  weir policy test policy\n  weir policy test policy --state catalog --run support -v",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			state, err := facts.read(cmd.Context(), a)
 			if err != nil {
