@@ -79,7 +79,8 @@ func streamOf(s api.CreateStream) *catalog.Stream {
 	stream := carry[catalog.Stream](s)
 	stream.ID, stream.OnInvalid = idOf(streamID(s)), cmp.Or(stream.OnInvalid, catalog.Halt)
 	stream.RequireSignatures = s.Signatures == api.Required
-	stream.Payload = carry[catalog.Payload](s.PayloadSettings)
+	stream.Payload = payloadOf(s.PayloadSettings)
+	stream.Mirror, _ = catalog.ParseMirror(s.MirrorOf) // nil for none
 	stream.Advertisement = advertisementOf(s.Owner, s.AdvertisementSettings)
 	if stream.WasProtected = stream.Protected(); !stream.WasProtected {
 		stream.Unprotected = []catalog.Period{{}}

@@ -83,11 +83,16 @@ func (p *planner) stream(have *api.CreateStream, want api.CreateStream) {
 	}
 	change := p.add(Alter, streamID(want), differences(now, want))
 	change.Risk = risksOf(change.Differences)
-	thenAlter(change, definingStreams, want.Name, change.Differences, func(c *api.Client, ctx context.Context, name string, req api.AlterStream) (api.StreamDetail, error) {
-		req.Confirmed = p.Confirmed
-		return c.AlterStream(ctx, name, req)
+	reencoded := len(differences(now.PayloadSettings, want.PayloadSettings)) > 0
+	now.PayloadSettings = want.PayloadSettings
+	request, fixed := alteration[api.AlterStream](differences(now, want))
+	if request.Confirmed = p.Confirmed; reencoded {
+		request.PayloadSettings = wholePayload(want.PayloadSettings)
+	}
+	then(change, definingStreams, func(ctx context.Context, c *api.Client) (api.StreamDetail, error) {
+		return c.AlterStream(ctx, want.Name, request)
 	})
-	if want.Partitions < now.Partitions {
+	if change.ByHand = unchangeable(fixed); want.Partitions < now.Partitions {
 		change.ByHand = "Kafka cannot remove partitions"
 	}
 }

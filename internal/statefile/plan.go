@@ -199,8 +199,15 @@ func then[Answer any](change *Change, when phase, call func(context.Context, *ap
 func thenAlter[Request, Answer any](change *Change, when phase, name string, changed []Difference, alter func(*api.Client, context.Context, string, Request) (Answer, error)) {
 	request, fixed := alteration[Request](changed)
 	if len(fixed) > 0 {
-		change.ByHand = fmt.Sprintf("%s cannot be changed in place", strings.Join(fixed, " and "))
+		change.ByHand = unchangeable(fixed)
 	} else if len(changed) > 0 {
 		then(change, when, func(ctx context.Context, c *api.Client) (Answer, error) { return alter(c, ctx, name, request) })
 	}
+}
+
+func unchangeable(settings []string) string {
+	if len(settings) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%q cannot be changed in place", settings[0])
 }

@@ -23,8 +23,6 @@ var defaults = map[string]string{
 	"signatures": api.Optional,
 	"on_invalid": string(catalog.Halt),
 	"format":     string(catalog.JSON),
-	"key_format": string(catalog.Text),
-	"envelope":   "none",
 	"lifetime":   api.Forever,
 }
 
@@ -96,6 +94,10 @@ const (
 
 func tidyStream(s *api.CreateStream) error {
 	s.Seal = cmp.Or(s.Seal, string(catalog.SealRecord)) // never a gateway's own default: a file means the same everywhere
+	tidyPayload(&s.PayloadSettings)
+	if _, err := catalog.ParseMirror(s.MirrorOf); s.MirrorOf != "" && err != nil {
+		return err
+	}
 	if s.Label != nil {
 		s.Label = new(tidyLabel(*s.Label))
 	}
