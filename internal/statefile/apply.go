@@ -40,19 +40,26 @@ func Apply(ctx context.Context, c *api.Client, files *File, options Options) (Re
 	if result.Changes = changes; !live.shown.Complete {
 		result.Warnings = []string{"the files were compared only with what you may discover"}
 	}
-	if err := options.check(changes); err != nil || options.DryRun {
-		return result, err
+	// A revocation may take grants with it that the files keep. A second round puts them back.
+	for round := 1; ; round++ {
+		steps := options.stepsOf(changes)
+		switch err := options.check(changes); {
+		case err != nil, options.DryRun, len(steps) == 0:
+			return result, err
+		case round > 2:
+			return result, fmt.Errorf("%s still differs from the files\nhint: \"weir drift\" shows how the gateway stores it", steps[0].change.Entry)
+		case round > 1:
+			result.Changes = append(result.Changes, changes...)
+		}
+		demotes := steps[len(steps)-1].phase == demotingSelf // after which the caller may see too little to compare
+		if err := result.run(ctx, c, steps); err != nil || demotes {
+			return result, err
+		}
+		if _, changes, err = plan(ctx, c, files, options); err != nil {
+			return result, err
+		}
+		changes = slices.DeleteFunc(changes, func(c *Change) bool { return !options.Makes(c) })
 	}
-	steps := options.stepsOf(changes)
-	if err := result.run(ctx, c, steps); err != nil || len(steps) == 0 || steps[len(steps)-1].phase == demotingSelf {
-		return result, err
-	}
-	// A revocation cascades, and the gateway may store something other than it was asked.
-	_, left, err := plan(ctx, c, files, options)
-	if i := slices.IndexFunc(left, options.Makes); i >= 0 {
-		err = fmt.Errorf("%s still differs from the files\nhint: \"weir drift\" shows how, and applying again may settle it", left[i].Entry)
-	}
-	return result, err
 }
 
 func plan(ctx context.Context, c *api.Client, files *File, options Options) (*Live, []*Change, error) {
@@ -69,9 +76,9 @@ func (o Options) check(changes []*Change) error {
 	for _, c := range changes {
 		switch {
 		case c.ByHand != "" && c.Action != Remove:
-			return fmt.Errorf("nothing was changed, because of %s: %s\nhint: correct the files, or drop it and apply again", c.Entry, c.ByHand)
+			return fmt.Errorf("cannot alter %s: %s\nhint: correct the files, or drop it and apply again", c.Entry, c.ByHand)
 		case c.Risk != "" && !o.Confirmed && !o.DryRun:
-			return fmt.Errorf("nothing was changed, because %s needs confirming: %s\nhint: if that is meant, pass --yes", c.Entry, c.Risk)
+			return fmt.Errorf("the change to %s needs confirming: %s\nhint: if that is meant, pass --yes", c.Entry, c.Risk)
 		}
 	}
 	return nil

@@ -44,11 +44,15 @@ func (d Difference) Wanted() string { return d.Setting + ": " + brief(d.Files) }
 
 func brief(value any) string {
 	const most = 120
-	text, _ := json.Marshal(value)
-	if runes := []rune(string(text)); len(runes) > most {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // plain data
+	runes := []rune(strings.TrimSpace(text.String()))
+	if len(runes) > most {
 		return string(runes[:most]) + "…"
 	}
-	return string(text)
+	return string(runes)
 }
 
 // differences compares two tidy entries.

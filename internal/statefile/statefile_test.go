@@ -44,6 +44,7 @@ var leftOut = map[string]string{
 	"Standing.Compromised":    "an incident, which applying files must never undo",
 	"Standing.Suspended":      "likewise",
 	"Stream.TopicID":          "the broker's",
+	"Stream.PausedUntil":      "part of an operation in progress",
 	"Stream.Created":          "history",
 	"Stream.MixedKeys":        "history",
 	"Period.From":             "history",
