@@ -48,25 +48,25 @@ type diagnosis struct {
 	*Engine
 	revision *revision
 	probes   probe.Probes
-	examiner view.Examiner
+	examiner view.Examiner // of the stream being tried
 	told     map[view.Finding]bool
 	found    []Finding
 }
 
 func (d *diagnosis) tryStream(ctx context.Context, name string) {
 	stream := d.revision.catalog.Streams[name]
-	mayChange := sync.OnceValue(func() bool { return stream != nil && d.othersMayChange(stream) })
+	d.examiner = view.Examiner{Named: d.probes.Named[name], MayChange: sync.OnceValue(func() bool { return stream != nil && d.othersMayChange(stream) })}
 	for _, p := range d.probes.Principals {
 		var found []view.Finding
 		switch {
 		case stream == nil:
 			// Its formats are not known, so only what is wrong under any counts.
-			if found = d.try(ctx, p, &catalog.Stream{Name: name}, mayChange); len(found) > 0 {
-				structured := d.try(ctx, p, &catalog.Stream{Name: name, Payload: catalog.Payload{KeyFormat: catalog.JSON}}, mayChange)
+			if found = d.try(ctx, p, &catalog.Stream{Name: name}); len(found) > 0 {
+				structured := d.try(ctx, p, &catalog.Stream{Name: name, Payload: catalog.Payload{KeyFormat: catalog.JSON}})
 				found = slices.DeleteFunc(found, func(f view.Finding) bool { return !slices.Contains(structured, f) })
 			}
 		case stream.View == nil:
-			found = d.try(ctx, p, stream, mayChange)
+			found = d.try(ctx, p, stream)
 		case d.probes.Named[name]:
 			if v, _ := d.View(p.Principal, name); v != nil {
 				found = []view.Finding{{Error: true, Message: "rules for rows and masks have no effect on a view\nhint: write them for the stream that it reads"}}
@@ -78,7 +78,7 @@ func (d *diagnosis) tryStream(ctx context.Context, name string) {
 	}
 }
 
-func (d *diagnosis) try(ctx context.Context, p probe.Principal, stream *catalog.Stream, mayChange func() bool) (found []view.Finding) {
+func (d *diagnosis) try(ctx context.Context, p probe.Principal, stream *catalog.Stream) (found []view.Finding) {
 	run := &query.Run{Rules: d.revision.rules, Catalog: d.revision.catalog, Now: d.cfg.Now()}
 	setting := d.setting(run.Catalog, stream.Name)
 	setting.Stream, setting.Secret = stream, make([]byte, 32) // nothing is hashed, and offline there is no secret
@@ -88,7 +88,7 @@ func (d *diagnosis) try(ctx context.Context, p probe.Principal, stream *catalog.
 	if v, err := view.New(run, input, setting); err != nil {
 		found = append(found, view.Finding{Error: true, Message: "no record can be read: " + err.Error()})
 	} else if v != nil {
-		found = d.examiner.View(ctx, v, mayChange)
+		found = d.examiner.View(ctx, v)
 	}
 	input, _ = query.Input(p.Principal, writing, record.Stream.Named(stream.Name))
 	if i, err := view.NewIntake(run, input, setting); err != nil {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload/schema"
+	"github.com/weirproxy/weir/internal/payload/schema/schematest"
 	"github.com/weirproxy/weir/internal/record"
 )
 
@@ -67,5 +69,26 @@ func TestCheckFailsOnRulesThatCannotWork(t *testing.T) {
 		`row_labels contains "sekrit" if { mine; input.record.value.vip }`:                      `"sekrit" is not a level`,
 	} {
 		withRules(t, supportReadsOrders+rule).withStream(catalog.Stream{}).expectFindings("error: " + want)
+	}
+}
+
+func TestCheckTriesEveryPathAgainstEachVersionOfTheSchema(t *testing.T) {
+	registry := schematest.New(t)
+	for _, card := range []string{"card", "pan"} {
+		registry.Register("orders-value", schematest.Schema{Text: `{"type": "record", "name": "Order", "fields": [
+			{"name": "region", "type": "string"}, {"name": "paid", "type": "boolean"}, {"name": "` + card + `", "type": "string"}]}`})
+	}
+	for rule, want := range map[string][]string{
+		`visible if count(input.record.value.region) == 2`:                             nil,
+		`visible if input.record.value.regoin == "eu"`:                                 {"error: version 1: regoin", "error: version 2: regoin"},
+		`masks contains {"field": "card", "kind": "redact"} if mine`:                   {"warning: version 2: card"},
+		`masks contains {"only": ["pan"]} if { mine; input.record.value.paid }`:        {"warning: version 1: pan"},
+		`masks contains {"field": "paid", "kind": "keep_last", "n": 1} if mine`:        {"error: version 1: paid", "error: version 2: paid"},
+		`row_labels contains "secret" if { mine; input.record.value.card == "1" }`:     {"warning: version 2: card"},
+		"write_restricted if mine\nwritable if { mine; input.record.value.Paid == 1 }": {"error: version 1: Paid", "error: version 2: Paid"},
+	} {
+		s := withRules(t, supportReadsOrders+rule).withStream(catalog.Stream{Payload: catalog.Payload{Format: catalog.Avro}})
+		s.cfg.Schemas = schema.New(schema.Config{URL: registry.URL})
+		s.expectFindings(want...)
 	}
 }

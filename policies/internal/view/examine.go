@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weirproxy/weir/internal/expr"
 	"github.com/weirproxy/weir/internal/payload"
@@ -16,8 +17,14 @@ type Finding struct {
 	Message string
 }
 
-// An Examiner finds fault with views and intakes. Its zero value is ready.
+// An Examiner finds fault with the views and intakes of one stream.
 type Examiner struct {
+	// Named says that rules name the stream. One that is for every stream may well
+	// look for a field that this one lacks.
+	Named bool
+	// MayChange reports whether someone may update or delete the stream's rows.
+	MayChange func() bool
+
 	tried map[string]bool // so that many readers' equal paths go to the registry once
 }
 
@@ -28,15 +35,15 @@ hint: write "reveal_hidden_keys if ..." to send each hidden change as a tombston
 hint: if a key holds a masked column, give the stream a --key-format, or add a mask with "in": "key"`
 )
 
-// View examines a view. MayChange says that someone may update or delete the stream's rows.
-func (x *Examiner) View(ctx context.Context, v *View, mayChange func() bool) []Finding {
+// View examines a view.
+func (x *Examiner) View(ctx context.Context, v *View) []Finding {
 	r, rules := v.reader, []*rule{v.rows, v.masker.rule}
 	possible, _ := parseMasks(v.masker.members) // New has parsed them
 	var found []Finding
 	if v.revealed != nil {
 		rules = append(rules, v.revealed, v.concealed)
 		changes := r.Stream.Compacted || r.enveloped()
-		if v.revealed.never() && v.concealed.never() && !v.rows.readsOnly(keyPart, labelPart) && (changes || mayChange()) {
+		if v.revealed.never() && v.concealed.never() && !v.rows.readsOnly(keyPart, labelPart) && (changes || x.MayChange()) {
 			found = append(found, Finding{Error: changes, Message: undecidedKeys})
 		}
 	}
@@ -65,9 +72,10 @@ func (x *Examiner) examine(ctx context.Context, r *reader, rules []*rule, m mask
 			found = append(found, f)
 		}
 		for _, path := range rule.reads {
-			// A list is gone through by position, and the first stands for all.
+			// A list is gone through by position, and the first stands for all. What is
+			// counted or searched need not be a list.
 			switch f := newField(path); {
-			case len(f.rest) == 0, slices.ContainsFunc(f.rest, func(s expr.Step) bool { return s.Index > 0 }):
+			case len(f.rest) == 0, f.rest[len(f.rest)-1].IsIndex, slices.ContainsFunc(f.rest, func(s expr.Step) bool { return s.Index > 0 }):
 			case f.part == keyPart:
 				key.Fields = append(key.Fields, f.rest)
 			case f.part == valuePart && r.enveloped():
@@ -100,7 +108,7 @@ func (r *reader) absent(path expr.Path) (problem string) {
 }
 
 func (x *Examiner) try(ctx context.Context, r *reader, inKey bool, spec payload.Spec) (found []Finding) {
-	asked := fmt.Sprintf("%q %v %#v", r.Stream.Name, inKey, spec)
+	asked := fmt.Sprintf("%v %#v", inKey, spec)
 	if x.tried[asked] || len(spec.Fields)+len(spec.Masks)+len(spec.Only) == 0 {
 		return nil
 	}
@@ -113,7 +121,9 @@ func (x *Examiner) try(ctx context.Context, r *reader, inKey bool, spec payload.
 		return []Finding{{Message: "the rules' paths were not tried against the schemas: " + err.Error()}}
 	}
 	for _, m := range misfits {
-		found = append(found, Finding{Error: m.Withholds, Message: m.String()})
+		// What a rule goes through may be a map, which has no positions.
+		mistyped := m.Everywhere && x.Named && !strings.Contains(m.Path, "[")
+		found = append(found, Finding{Error: m.Withholds || mistyped, Message: m.String()})
 	}
 	return found
 }

@@ -36,7 +36,8 @@ type shape struct {
 
 type headerMask struct {
 	name []byte
-	plan *payload.Plan // nil removes it
+	kind payload.MaskKind
+	plan *payload.Plan // for the kinds that leave a value
 }
 
 func (r *reader) spec(e edits) payload.Spec {
@@ -115,12 +116,12 @@ func (r *reader) planHeaders(m *masking, e edits) (err error) {
 	m.onlyHeaders = e.only
 	if r.enveloped() {
 		for _, name := range otherKeys {
-			m.headers = append(m.headers, headerMask{name: []byte(name)})
+			m.headers = append(m.headers, headerMask{name: []byte(name), kind: payload.Remove})
 		}
 	}
 	for _, mask := range slices.SortedFunc(slices.Values(e.masks), strictestFirst) {
-		h := headerMask{name: []byte(mask.Path[0])}
-		if mask.Path = nil; mask.Kind != payload.Remove {
+		h := headerMask{name: []byte(mask.Path[0]), kind: mask.Kind}
+		if mask.Path = nil; mask.Kind > payload.Null {
 			if h.plan, err = r.plan(payload.Text, edits{masks: []payload.Mask{mask}}); err != nil {
 				return err
 			}
@@ -185,11 +186,16 @@ func (m *masking) maskHeaders(r row) (record.Headers, error) {
 			continue
 		}
 		if i := slices.IndexFunc(m.headers, func(h headerMask) bool { return bytes.EqualFold(h.name, name) }); i >= 0 {
-			if m.headers[i].plan == nil {
-				continue
-			}
 			var err error
-			if value, err = masked(m.headers[i].plan, &r.header, value); err != nil {
+			switch h := &m.headers[i]; h.kind {
+			case payload.Remove:
+				continue
+			case payload.Null:
+				value = nil
+			default:
+				value, err = masked(h.plan, &r.header, value)
+			}
+			if err != nil {
 				return record.Headers{}, fmt.Errorf("in a header: %w", err)
 			}
 		}
