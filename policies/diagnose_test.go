@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/payload/schema"
@@ -78,6 +79,10 @@ func TestCheckTriesEveryPathAgainstEachVersionOfTheSchema(t *testing.T) {
 		registry.Register("orders-value", schematest.Schema{Text: `{"type": "record", "name": "Order", "fields": [
 			{"name": "region", "type": "string"}, {"name": "paid", "type": "boolean"}, {"name": "` + card + `", "type": "string"}]}`})
 	}
+	schemas, err := schema.Open(t.Context(), schema.Config{Registry: schema.Registry{URL: registry.URL, Timeout: time.Minute}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for rule, want := range map[string][]string{
 		`visible if count(input.record.value.region) == 2`:                             nil,
 		`visible if input.record.value.regoin == "eu"`:                                 {"error: version 1: regoin", "error: version 2: regoin"},
@@ -88,7 +93,7 @@ func TestCheckTriesEveryPathAgainstEachVersionOfTheSchema(t *testing.T) {
 		"write_restricted if mine\nwritable if { mine; input.record.value.Paid == 1 }": {"error: version 1: Paid", "error: version 2: Paid"},
 	} {
 		s := withRules(t, supportReadsOrders+rule).withStream(catalog.Stream{Payload: catalog.Payload{Format: catalog.Avro}})
-		s.cfg.Schemas = schema.New(schema.Config{URL: registry.URL})
+		s.cfg.Schemas = schemas
 		s.expectFindings(want...)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/expr"
 	"github.com/weirproxy/weir/internal/payload"
 )
@@ -101,6 +102,8 @@ func (r *reader) absent(path expr.Path) (problem string) {
 		return fmt.Sprintf("a rule reads input.record.%s, which no record has\nhint: a record has key, value, headers, op, source and label", path[0].Name)
 	case f.part == keyPart && len(f.rest) > 0 && !f.rest[0].IsIndex && r.keyCodec == nil:
 		return "a rule reads a field of the key, but the stream's keys are text\nhint: give the stream a --key-format"
+	case f.part == valuePart && len(f.rest) > 0 && !f.rest[0].IsIndex && r.Stream.Payload.Values() == catalog.Text:
+		return "a rule reads a field of the value, but the stream's values are text\nhint: give the stream the --format that they have"
 	case f.part == labelPart && len(f.rest) > 0 && f.rest[0].Name != "level" && f.rest[0].Name != "categories":
 		return "a rule reads a part that input.record.label does not have\nhint: it has level and categories"
 	}

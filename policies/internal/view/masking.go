@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -13,6 +14,8 @@ import (
 var (
 	errTextKey = errors.New(`a mask names a field of the key, but the stream's keys are text
 hint: leave out "field" to mask the whole key, or give the stream a --key-format`)
+	errTextValue = errors.New(`a mask names a field, but the stream's values are text
+hint: give the stream the --format that they have`)
 	errWholeKey = errors.New(`a key that has fields cannot be redacted or hashed as a whole, since no reader could decode it
 hint: name its fields with "field"`)
 )
@@ -95,6 +98,9 @@ func (r *reader) planKey(m *masking, e edits) (err error) {
 }
 
 func (r *reader) planValue(m *masking, e edits) (err error) {
+	if r.Stream.Payload.Values() == catalog.Text && !e.none() {
+		return errTextValue
+	}
 	if !r.enveloped() {
 		m.value, err = r.plan(r.valueCodec, e)
 		return err
