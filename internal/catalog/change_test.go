@@ -40,7 +40,9 @@ func TestEveryChangeIsStoredAsItAlwaysWas(t *testing.T) {
 			ID: record.ID{4}, Subject: "partner", Issuer: "olga", IssuerID: record.ID{5}, Issued: at, Expires: at.Add(time.Hour),
 			Scope: []record.Permit{{Right: record.Read, Object: quotes}}, Note: "for the trial",
 		}},
-		"drop_token": {DropToken: record.ID{4}},
+		"drop_token":        {DropToken: record.ID{4}},
+		"put_view_pattern":  {PutViewPattern: &ViewPattern{Name: "hot.*", On: "sensors.*", Owner: "olga", Created: at, Selection: Selection{Where: "c = 90"}}},
+		"drop_view_pattern": {DropViewPattern: "hot.*"},
 	}
 	if kinds := reflect.TypeFor[Change]().NumField(); kinds != len(changes) {
 		t.Fatalf("there are %d kinds of change, and golden files for %d", kinds, len(changes))

@@ -33,12 +33,23 @@ type Token struct {
 	// Subject names whom the token was given to. It need not be a user.
 	Subject string `json:"subject"`
 	// Issuer is the user whose rights the token lends.
-	Issuer   string          `json:"issuer"`
-	IssuerID record.ID       `json:"issuer_id"`
-	Scope    []record.Permit `json:"scope"`
-	Issued   time.Time       `json:"issued"`
-	Expires  time.Time       `json:"expires"`
-	Note     string          `json:"note,omitempty"`
+	Issuer   string    `json:"issuer"`
+	IssuerID record.ID `json:"issuer_id"`
+	// Roles are those that the issuer's session had chosen. Empty means its default roles.
+	Roles   []string        `json:"roles,omitempty"`
+	Scope   []record.Permit `json:"scope"`
+	Issued  time.Time       `json:"issued"`
+	Expires time.Time       `json:"expires"`
+	Note    string          `json:"note,omitempty"`
+}
+
+// Identity is what the token logs in as: its issuer, narrowed. So the issuer's row
+// filters, masks, clearance and quotas bind it, and nothing is borrowed from its subject.
+func (t *Token) Identity() record.Identity {
+	return record.Identity{
+		Name: t.Issuer, Login: record.ByWeirToken, Activate: t.Roles, Scope: t.Scope,
+		Token: t.ID.String(), Issuer: t.Issuer, Subject: t.Subject,
+	}
 }
 
 // Standing is what limits a user's logins.

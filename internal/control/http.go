@@ -11,6 +11,7 @@ import (
 	"mime"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
 )
+
+// maxStreamRequestBytes leaves room for the text of a stream's schemas.
+const maxStreamRequestBytes = 1 << 20
 
 var routes = map[string]handler{}
 
@@ -30,6 +34,10 @@ func (s *Service) Handler() http.Handler {
 	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			response, err := s.serve(handle, w, r)
+			if lines, ok := response.(jsonLines); ok && err == nil {
+				s.stream(w, r, lines)
+				return
+			}
 			s.answer(w, r, response, err)
 		})
 	}
@@ -44,6 +52,9 @@ func (s *Service) Handler() http.Handler {
 
 // A handler answers one request from a caller who has logged in.
 type handler func(*caller, *http.Request) (any, error)
+
+// jsonLines is an answer that is written as it is made, and takes as long as it takes.
+type jsonLines func(context.Context, io.Writer) error
 
 func list[Response any](do func(*caller) Response) handler {
 	return func(c *caller, _ *http.Request) (any, error) { return do(c), nil }
@@ -87,6 +98,11 @@ func (s *Service) serve(handle handler, w http.ResponseWriter, r *http.Request) 
 	session, err := s.logIn(r)
 	if err != nil {
 		return nil, err
+	}
+	if session.Principal.Login == record.ByWeirToken && !slices.Contains(tokenRoutes, r.Pattern) {
+		const why = "a token is for using streams, and administers nothing"
+		s.config.Events(record.Event{Kind: record.Denied, Reason: r.Pattern + ": " + why, Peer: r.RemoteAddr}.By(session.Principal))
+		return nil, refuse(http.StatusForbidden, "denied: %s", why)
 	}
 	if err := readBody(w, r); err != nil {
 		return nil, err
@@ -138,9 +154,13 @@ func (s *Service) logIn(r *http.Request) (session *login.Session, err error) {
 func readBody(w http.ResponseWriter, r *http.Request) error {
 	conn := http.NewResponseController(w)
 	_ = conn.SetReadDeadline(time.Now().Add(bodyTimeout)) // not every ResponseWriter has deadlines
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	limit := int64(maxRequestBytes)
+	if strings.HasPrefix(r.URL.Path, "/v1/streams") {
+		limit = maxStreamRequestBytes
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", maxRequestBytes)
+		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", limit)
 	} else if err != nil {
 		return invalid("cannot read the request: %v", err)
 	}
@@ -166,6 +186,34 @@ func decode(body io.Reader, req any) error {
 		return invalid("the request goes on after its JSON object")
 	}
 	return nil
+}
+
+// stream cuts the connection off if the answer fails once it has begun.
+func (s *Service) stream(w http.ResponseWriter, r *http.Request, lines jsonLines) {
+	w.Header().Set("Content-Type", "application/jsonl")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	out := &pacedWriter{w: w}
+	switch err := lines(r.Context(), out); {
+	case err == nil:
+	case !out.begun:
+		s.answer(w, r, nil, err)
+	default:
+		s.config.Events(record.Event{Kind: record.Fault, Reason: fmt.Sprintf("%s: %v", r.Pattern, err), Peer: r.RemoteAddr})
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// A pacedWriter gives up on a client that has stopped reading.
+type pacedWriter struct {
+	w     http.ResponseWriter
+	begun bool
+}
+
+func (p *pacedWriter) Write(b []byte) (int, error) {
+	p.begun = true
+	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(requestTimeout)) // not every ResponseWriter has deadlines
+	return p.w.Write(b)
 }
 
 func (s *Service) answer(w http.ResponseWriter, r *http.Request, response any, err error) {

@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,13 @@ type attempt struct {
 	identity record.Identity // only claimed, until conclude
 	choice   *string         // the roles asked for, if any, as the client wrote them
 	user     *catalog.User   // the entry that the credentials were judged by, if any
-	expires  time.Time
+	validity
+	// stands, if set, says whether the login still holds, in place of its user's entry.
+	stands func() error
 }
+
+// A validity is when a token or certificate was made, and when it ends. Either may be unknown.
+type validity struct{ issued, expires time.Time }
 
 func (s *Service) attempt(how string, peer Peer) *attempt {
 	return &attempt{Service: s, how: how, peer: peer}
@@ -110,8 +116,11 @@ func (a *attempt) open() (*Session, error) {
 	if !validName(a.identity.Name) {
 		return nil, errBadName
 	}
-	session := &Session{standing: newStanding(a.config.Catalog, a.identity.Name, a.user), peer: a.peer.Addr}
-	if err := session.Valid(); err != nil {
+	session := &Session{stands: a.stands, peer: a.peer.Addr}
+	if session.stands == nil {
+		session.stands = newStanding(a.config.Catalog, a.identity.Name, a.user).check
+	}
+	if err := cmp.Or(session.Valid(), a.sinceCompromise()); err != nil {
 		return nil, rejection(err.Error())
 	}
 
@@ -133,8 +142,24 @@ func (a *attempt) open() (*Session, error) {
 	return session, a.assume(session, a.identity)
 }
 
+// sinceCompromise refuses what may have been stolen, but is not Weir's to withdraw.
+func (a *attempt) sinceCompromise() error {
+	switch login := a.identity.Login; {
+	case a.user == nil || a.user.Compromised.IsZero() || login == record.ByPassword:
+		return nil
+	case a.user.Suspended:
+		return errSuspended
+	case login == record.ByBrokerPassword || login == record.ByBrokerRelay:
+		return errors.New("the user was compromised, so the broker's word no longer counts for it")
+	case !a.issued.After(a.user.Compromised):
+		return errors.New("the certificate or token is not dated after the user was compromised")
+	}
+	return nil
+}
+
 func (a *attempt) report(kind record.EventKind, reason string) {
 	event := record.Event{Kind: kind, User: clip(a.identity.Name), Reason: fmt.Sprintf("%s: %s", a.how, reason)}
+	event.Token, event.Subject = a.identity.Token, a.identity.Subject
 	if a.peer.Addr.IsValid() {
 		event.Peer = a.peer.Addr.String()
 	}

@@ -9,11 +9,15 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
-// Bearer logs in with a token of the OIDC issuer that arrived over TLS or loopback.
+// Bearer logs in with a token that arrived over TLS or loopback: the OIDC issuer's,
+// a user's, or an emergency login, which only this method takes.
 func (s *Service) Bearer(ctx context.Context, peer Peer, token record.Secret) (*Session, error) {
 	a := s.attempt("bearer token", peer)
 	if !peer.private() {
 		return a.conclude(errNeedsTLS)
+	}
+	if emergencyForm.has(token) {
+		return a.emergency(ctx, token)
 	}
 	return a.bearer(ctx, bearerMessage{token: token})
 }
@@ -37,11 +41,16 @@ func (a *attempt) oauthBearer(ctx context.Context, token []byte) (outcome, error
 
 // bearer checks first and throttles only failures, since tokens cannot be guessed.
 func (a *attempt) bearer(ctx context.Context, message bearerMessage) (*Session, error) {
-	if a.issuer == nil {
-		return nil, a.fail(ctx, rejection("no issuer is configured"))
+	switch {
+	case tokenForm.has(message.token):
+		return a.ownToken(ctx, message)
+	case emergencyForm.has(message.token):
+		return nil, a.fail(ctx, refusal{errors.New("cannot log in: an emergency login is good for the control API only")})
+	case a.issuer == nil:
+		return nil, a.fail(ctx, rejection("the token is not one of Weir's, and no OIDC issuer is configured"))
 	}
 	var err error
-	if a.identity, a.expires, err = a.issuer.verify(ctx, message.token); err != nil {
+	if a.identity, a.validity, err = a.issuer.verify(ctx, message.token); err != nil {
 		return nil, a.fail(ctx, err)
 	}
 	a.claim(a.identity.Name, record.ByToken)

@@ -22,6 +22,7 @@ func (s *Service) Certificate(peer Peer) (*Session, error) {
 	a := s.attempt("TLS", peer)
 	name, err := mapCertificate(s.rules, chain[0])
 	a.claim(name, record.ByCertificate)
+	a.issued = chain[0].NotBefore
 	return a.conclude(err)
 }
 

@@ -128,7 +128,6 @@ func TestSettingsThatCannotWorkAreNamed(t *testing.T) {
 		`{mechanisms: [], max_session: 1h, certificates: {rules: [DEFAULT]}}`: "",
 
 		`mechanisms: [GSSAPI]`:                     "not a mechanism",
-		`mechanisms: [OAUTHBEARER]`:                "needs an issuer",
 		`mechanisms: []`:                           "list is empty",
 		`max_session: -1s`:                         "max_session",
 		`broker_mechanism: OAUTHBEARER`:            "broker_mechanism",

@@ -8,6 +8,7 @@ const (
 	maxPassword = 1024
 	maxMessage  = 4 << 10  // of SCRAM or PLAIN
 	maxToken    = 64 << 10 // a bearer token, or the message that holds it
+	maxOwnToken = 16 << 10 // without its signature
 	maxFile     = 1 << 20  // a PEM file, or a document from the issuer
 	maxChosen   = 32       // roles that a session chooses
 	maxClaimed  = 256      // roles that a token claims
@@ -49,4 +50,10 @@ const (
 	fetchBurst    = 3
 	clockSkew     = time.Minute // allowed before a token begins, never after it ends
 	minRSABits    = 2048
+)
+
+// Tokens that one user issues through one replica.
+const (
+	issueBurst = 200
+	issueEvery = 10 * time.Second
 )

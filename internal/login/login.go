@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -53,6 +54,10 @@ type Config struct {
 	// Roles, if set, returns a principal's active roles. It is asked once the
 	// credentials are proved. Its error fails the login and is shown to the client.
 	Roles func(*record.Principal) ([]string, error)
+	// Keys, if set, checks the tokens that Weir itself signs.
+	Keys Verifier
+	// Sync, if set, brings Catalog up to date, for a token that is newer than it.
+	Sync func(context.Context) error
 	// TryAtBroker is needed for Settings.BrokerPasswords. It returns ErrFailed if
 	// the broker refuses the password; any other error is a fault.
 	TryAtBroker func(ctx context.Context, user string, password record.Secret) error
@@ -86,6 +91,7 @@ type Service struct {
 	issuer   *issuer // nil without Settings.OIDC
 	throttle *throttle
 	hashing  *semaphore.Weighted // leaves half of the cores to those who have logged in
+	issuing  sync.Map            // a rate.Limiter for each user who has issued a token
 }
 
 // New returns a Service. It contacts neither the issuer nor the broker.
@@ -119,7 +125,7 @@ func Single(user string, password record.Secret) *Service {
 	if credentials, err := deriveAll(password); err == nil && password != "" {
 		state.Users[user] = &catalog.User{Name: user, Credentials: credentials}
 	}
-	return newService(Config{Catalog: func() *catalog.State { return state }, Decoy: []byte(rand.Text())})
+	return newService(Config{Catalog: func() *catalog.State { return state }, Decoy: []byte(rand.Text()), Settings: Settings{Mechanisms: passwordMechanisms}})
 }
 
 func newService(config Config) *Service {

@@ -38,6 +38,8 @@ func (s *Service) activate(session *Session, choice string) (*Session, error) {
 		return nil, err
 	case slices.Equal(roles, identity.Activate):
 		return session, nil
+	case identity.Login == record.ByWeirToken:
+		return nil, errTokenRoles
 	case len(identity.Activate) > 0:
 		return nil, refusal{errors.New("cannot choose roles: the login chose some and the client id others\nhint: choose them in one place")}
 	}
@@ -49,7 +51,7 @@ func (s *Service) activate(session *Session, choice string) (*Session, error) {
 // assume gives a new session its principal, if policy lets it have those roles.
 func (s *Service) assume(session *Session, identity record.Identity) error {
 	session.Principal = record.NewPrincipal(identity)
-	if s.config.Roles != nil {
+	if s.config.Roles != nil && identity.Login != record.ByEmergency { // which must work when policy does not
 		if _, err := s.config.Roles(session.Principal); err != nil {
 			return refusal{err}
 		}

@@ -19,8 +19,8 @@ type Session struct {
 	// Settings.MaxSession, or zero for never. The caller enforces it.
 	Expires time.Time
 
-	standing *standing
-	peer     netip.AddrPort
+	stands func() error
+	peer   netip.AddrPort
 }
 
 var (
@@ -28,15 +28,18 @@ var (
 	errDropped         = errors.New("the user has been dropped")
 	errMadeAgain       = errors.New("the user has been dropped and made again")
 	errPasswordChanged = errors.New("the user's password has changed")
+	errSuspended       = errors.New("the user is suspended")
+	errCompromised     = errors.New("the user has been declared compromised")
 )
 
-// Valid fails once the session's user has been dropped or made again, or its
-// password has changed. It is cheap enough for every request.
+// Valid fails once the session's user has been dropped, made again or declared
+// compromised, its password has changed, or the token of Weir's own that it showed is
+// revoked or has expired. It is cheap enough for every request.
 func (s *Session) Valid() error {
-	if s.standing == nil {
+	if s.stands == nil {
 		return errNoLogin
 	}
-	return s.standing.check()
+	return s.stands()
 }
 
 // A standing ties a session to its user's entry in the catalog. A user known
@@ -58,16 +61,23 @@ func (s *standing) check() error {
 	seen := s.seen.Load() // first, so that it is never newer than the catalog below
 	user := s.catalog().Users[s.name]
 	switch {
+	case user != nil && user.Suspended:
+		return errSuspended
 	case user == seen:
 		return nil
 	case user == nil:
 		return errDropped
 	case seen == nil:
+		if !user.Compromised.IsZero() {
+			return errCompromised
+		}
 		if len(user.Credentials) > 0 {
 			return errPasswordChanged
 		}
 	case user.ID != seen.ID:
 		return errMadeAgain
+	case !user.Compromised.Equal(seen.Compromised):
+		return errCompromised
 	case !maps.EqualFunc(user.Credentials, seen.Credentials, sameCredential):
 		return errPasswordChanged
 	}

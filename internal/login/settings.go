@@ -10,9 +10,9 @@ import (
 )
 
 // Settings are the logins section of weir.yaml. The zero value offers SCRAM and
-// PLAIN to the catalog's users.
+// PLAIN to the catalog's users, and OAUTHBEARER for the tokens that they issue.
 type Settings struct {
-	// Mechanisms are the SASL mechanisms on offer. Nil means all that can work.
+	// Mechanisms are the SASL mechanisms on offer. Nil means all.
 	Mechanisms []string `yaml:"mechanisms,omitempty"`
 	// MaxSession is how long a login lasts. Zero sets no limit.
 	MaxSession   time.Duration `yaml:"max_session,omitempty"`
@@ -49,13 +49,10 @@ type OIDC struct {
 var passwordMechanisms = []string{SCRAMSHA256, SCRAMSHA512, Plain}
 
 func (s Settings) mechanisms() []string {
-	switch {
-	case s.Mechanisms != nil:
+	if s.Mechanisms != nil {
 		return slices.Clone(s.Mechanisms)
-	case s.OIDC != nil:
-		return append(slices.Clone(passwordMechanisms), OAuthBearer)
 	}
-	return slices.Clone(passwordMechanisms)
+	return append(slices.Clone(passwordMechanisms), OAuthBearer)
 }
 
 // Check reports the first setting that cannot work. It reads no file.
@@ -65,8 +62,6 @@ func (s Settings) Check() error {
 		switch {
 		case m != OAuthBearer && !slices.Contains(passwordMechanisms, m):
 			return fmt.Errorf("logins.mechanisms: %q is not a mechanism\nhint: choose from SCRAM-SHA-256, SCRAM-SHA-512, PLAIN and OAUTHBEARER", m)
-		case m == OAuthBearer && s.OIDC == nil:
-			return errors.New("logins.mechanisms: OAUTHBEARER needs an issuer\nhint: set logins.oidc")
 		case slices.Contains(mechanisms[:i], m):
 			return fmt.Errorf("logins.mechanisms: %s is listed twice", m)
 		}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lestrrat-go/jwx/v3/jwa"
 	"github.com/lestrrat-go/jwx/v3/jws"
@@ -26,20 +25,20 @@ const errNotJWT = rejection("the token is not a signed JWT")
 // verify returns whom a token stands for, and until when. Once the signature is
 // good it returns the name with an error too, for the event. The library's errors
 // may quote the token, so none is passed on.
-func (i *issuer) verify(ctx context.Context, token record.Secret) (record.Identity, time.Time, error) {
+func (i *issuer) verify(ctx context.Context, token record.Secret) (record.Identity, validity, error) {
 	payload, err := i.checkSignature(ctx, []byte(token.Reveal()))
 	if err != nil {
-		return record.Identity{}, time.Time{}, err
+		return record.Identity{}, validity{}, err
 	}
 	var all claims
 	decoder := json.NewDecoder(bytes.NewReader(payload))
 	decoder.UseNumber()
 	if decoder.Decode(&all) != nil {
-		return record.Identity{}, time.Time{}, errNotJWT
+		return record.Identity{}, validity{}, errNotJWT
 	}
 	identity, identityErr := i.identity(all)
-	expires, err := i.checkValidity(payload)
-	return identity, expires, cmp.Or(err, identityErr)
+	valid, err := i.checkValidity(payload)
+	return identity, valid, cmp.Or(err, identityErr)
 }
 
 func (i *issuer) checkSignature(ctx context.Context, token []byte) (payload []byte, err error) {
@@ -78,25 +77,26 @@ func verifyWithAny(token []byte, algorithm jwa.SignatureAlgorithm, keys []signin
 	return nil, rejection("no key of the issuer signed the token")
 }
 
-func (i *issuer) checkValidity(payload []byte) (time.Time, error) {
+func (i *issuer) checkValidity(payload []byte) (valid validity, _ error) {
 	token := jwt.New()
 	if json.Unmarshal(payload, token) != nil {
-		return time.Time{}, errNotJWT
+		return valid, errNotJWT
 	}
-	expires, _ := token.Expiration()
+	valid.issued, _ = token.IssuedAt()
+	valid.expires, _ = token.Expiration()
 	err := jwt.Validate(token, jwt.WithIssuer(i.Issuer), jwt.WithAudience(i.Audience),
 		jwt.WithClock(jwt.ClockFunc(i.now)), jwt.WithAcceptableSkew(clockSkew))
 	switch {
-	case !i.now().Before(expires):
-		return expires, rejection("the token has expired, or does not say when it will")
+	case !i.now().Before(valid.expires):
+		return valid, rejection("the token has expired, or does not say when it will")
 	case errors.Is(err, jwt.InvalidIssuerError()):
-		return expires, rejection("the token names another issuer")
+		return valid, rejection("the token names another issuer")
 	case errors.Is(err, jwt.InvalidAudienceError()):
-		return expires, rejection("the token is for another audience")
+		return valid, rejection("the token is for another audience")
 	case err != nil:
-		return expires, rejection("the token is not valid yet")
+		return valid, rejection("the token is not valid yet")
 	}
-	return expires, nil
+	return valid, nil
 }
 
 func (i *issuer) identity(all claims) (identity record.Identity, err error) {

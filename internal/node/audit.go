@@ -2,28 +2,75 @@ package node
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
 
+	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 )
 
-func (n *Node) emit(e record.Event) {
-	if e.Kind == record.WasRead || e.Kind == record.WasWritten {
-		return
-	}
-	n.observed.Note(e)
-	n.events.write(e)
+// Audit says how the audit log is kept.
+type Audit struct {
+	Flush      time.Duration `yaml:"flush"`
+	Checkpoint time.Duration `yaml:"checkpoint"`
 }
 
-type auditor struct{} // SCAFFOLD
+var defaultAudit = Audit{Flush: time.Second, Checkpoint: 10 * time.Second}
 
-func (n *Node) auditChange(actor string, before *catalog.State, changes []catalog.Change) {} // SCAFFOLD
+func (a Audit) check(p *problems) {
+	atLeast(p, "audit.flush", a.Flush, 10*time.Millisecond)
+	// A change that has no entry after a checkpoint's time is taken for lost, and audited again.
+	if a.Checkpoint < 2*a.Flush {
+		p.add("audit.checkpoint", fmt.Sprintf("is %v, which is less than twice audit.flush", a.Checkpoint), fmt.Sprintf("write %v or more", 2*a.Flush))
+	}
+}
 
-// Audit says how the audit log is kept.
-type Audit struct{}
+// An auditor takes events from the start, before there is a log to keep them in.
+type auditor = audit.Gatherer
 
-var defaultAudit = Audit{}
+// emit is the sink of every event. Reads and writes are too many for the process's log.
+func (n *Node) emit(e record.Event) {
+	if e.Revision == 0 {
+		n.auditor.Note(e)
+	}
+	if e.Kind != record.WasRead && e.Kind != record.WasWritten {
+		n.observed.Note(e)
+		n.events.write(e)
+	}
+}
 
-func (a Audit) check(*problems) {} // SCAFFOLD
+func (n *Node) auditChange(actor string, before *catalog.State, changes []catalog.Change) {
+	n.auditor.NoteChange(actor, before, changes)
+}
 
-func (n *Node) openAudit(context.Context) error { return nil } // SCAFFOLD
+func (n *Node) openAudit(ctx context.Context) error {
+	c := n.config
+	topic, err := openAuditTopic(ctx, n.cluster, c)
+	if err != nil {
+		return err
+	}
+	name, err := replicaName(filepath.Join(c.StateDir, "replica"))
+	if err != nil {
+		return err
+	}
+	n.audit, err = audit.Open(ctx, audit.Config{
+		Topic: topic, Keys: n.keys, Gatherer: &n.auditor, History: n.journal.History, Events: n.emit,
+		InForce: func() (string, uint64) { return n.policy.Bundle(), n.journal.State().Revision },
+		Replica: "replica " + name + " on " + thisHost(), MemoryFile: filepath.Join(c.StateDir, "audit"),
+		Flush: c.Audit.Flush, Checkpoint: c.Audit.Checkpoint,
+	})
+	if err == nil {
+		n.run(n.audit.Run)
+	}
+	return err
+}
+
+func thisHost() string {
+	if name, err := os.Hostname(); err == nil {
+		return name
+	}
+	return "an unknown host"
+}

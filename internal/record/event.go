@@ -17,7 +17,9 @@ const (
 	Declassified  EventKind = "declassified" // records were written below the session's clearance
 	WasRead       EventKind = "read"
 	WasWritten    EventKind = "written"
-	Fault         EventKind = "fault" // something that Weir depends on failed
+	Fault         EventKind = "fault"     // something that Weir depends on failed
+	Inspected     EventKind = "inspected" // the audit log was searched, exported or verified
+	Emergency     EventKind = "emergency" // the holder of the keys made a login that passes policy by
 )
 
 // An Event is a decision or incident worth recording. It never holds a key, a
@@ -42,7 +44,7 @@ type Event struct {
 
 // By returns e as something that p did.
 func (e Event) By(p *Principal) Event {
-	e.User, e.Token = p.Name, p.Token
+	e.User, e.Token, e.Subject = p.Name, p.Token, p.Subject
 	return e
 }
 

@@ -1,5 +1,5 @@
 // Package api is the control API as its callers see it: the JSON of every
-// request and response, and a client. No response holds a credential.
+// request and response, and a client. No response holds a credential, but for a new token.
 //
 // In a request to create or alter, an absent field leaves the default or the
 // present value.
