@@ -3,6 +3,7 @@ package header
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -42,6 +43,37 @@ func FuzzParsedHeaderEncodesTheSame(f *testing.F) {
 		body, _ = h.Body()
 		if again, _ := Join(body, signature); !bytes.Equal(again, entry) {
 			t.Errorf("%x became %x", entry, again)
+		}
+	})
+}
+
+func FuzzDecodedEntrySurvivesEncoding(f *testing.F) {
+	names, _ := filepath.Glob("../../testdata/log/*.bin")
+	for _, name := range names {
+		entry, _ := os.ReadFile(name)
+		body, _, _ := Split(entry)
+		e, err := Decode(body)
+		if err != nil {
+			f.Fatalf("%s: %v", name, err)
+		}
+		if again, _ := e.Body(); !bytes.Equal(again, body) {
+			f.Errorf("%s encodes differently", name)
+		}
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		e, err := Decode(body)
+		if err != nil {
+			return
+		}
+		if body, err = e.Body(); err != nil {
+			return // such as a year that JSON cannot hold
+		}
+		if e, err = Decode(body); err != nil {
+			t.Fatalf("%q: %v", body, err)
+		}
+		if again, _ := e.Body(); !bytes.Equal(again, body) {
+			t.Errorf("%q became %q", body, again)
 		}
 	})
 }

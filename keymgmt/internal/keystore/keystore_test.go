@@ -2,6 +2,11 @@ package keystore
 
 import (
 	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -132,4 +138,31 @@ func FuzzDecodedKeystoreEncodesTheSame(f *testing.F) {
 			t.Error("it encodes differently")
 		}
 	})
+}
+
+func TestSigningKeyOfTheWrongTypeOrSizeIsNamed(t *testing.T) {
+	for want, key := range map[string]any{
+		"wrong type": must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), "has 1024 bits": must(rsa.GenerateKey(rand.Reader, 1024)),
+	} {
+		c := must(decode(must(os.ReadFile(goldenPlain)), ""))
+		c.signing[0].pkcs8 = must(x509.MarshalPKCS8PrivateKey(key))
+		if err := new(Store).adopt(c); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestEditsAtOnceAllLastBehindALinkAndKeepThePassphrase(t *testing.T) {
+	dir := t.TempDir()
+	path, link := filepath.Join(dir, "keystore"), filepath.Join(dir, "link")
+	must(0, errors.Join(writeNew(path, must(os.ReadFile(goldenProtected))), os.Symlink(path, link)))
+	a, b := must(Open(link, passphrase)), must(Open(path, passphrase))
+	var edits sync.WaitGroup
+	edits.Go(func() { must(0, a.PruneWrapping(t.Context(), "default", 3)) })
+	edits.Go(func() { must(0, b.AddLevel("secret")) })
+	edits.Wait()
+	c := must(decode(must(os.ReadFile(path)), passphrase))
+	if len(c.wrapping) != 2 || c.wrapping[0].name != "default/3" || c.ofLevel("secret") == nil || must(os.Stat(path)).Mode() != 0o600 {
+		t.Errorf("it has %d wrapping keys, from %s on", len(c.wrapping), c.wrapping[0].name)
+	}
 }

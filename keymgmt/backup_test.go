@@ -1,0 +1,122 @@
+package keymgmt_test
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weirproxy/weir/adapters/embedded"
+	"github.com/weirproxy/weir/keymgmt"
+	"github.com/weirproxy/weir/keymgmt/seal"
+)
+
+const passphrase = "correct horse"
+
+func TestBackupRestoresEverythingUnderANewKeystoreAndNothingDestroyed(t *testing.T) {
+	c, ctx := keymgmt.Config{Log: embedded.NewLog(), Provider: at(ownKeystore(t))}, t.Context()
+	ring := open(t, c)
+	early, late, pending := subjectKey(t, ring, quotes, "early"), subjectKey(t, ring, quotes, "late"), subjectKey(t, ring, quotes, "pending")
+	kept := []*seal.Key{pending, must(ring.PurposeKey(ctx, "catalog")), must(ring.StreamKey(ctx, notes, "secret", 1))}
+	erase := func(name string, grace time.Duration) {
+		must(ring.Destroy(ctx, "admin", keymgmt.Selection{Subject: []byte(name)}, grace))
+		check(t, ring.Tend(ctx))
+	}
+	erase("early", 0)
+	erase("pending", time.Hour)
+	backup, _, err := ring.Export(ctx, passphrase)
+	check(t, err)
+	erase("late", 0)
+
+	for name, log := range map[string][][]byte{"missing": nil, "whole": entries(t, c.Log)} {
+		t.Run(name, func(t *testing.T) {
+			c := keymgmt.Config{Log: logOf(t, log...), Provider: at(otherKeystore(t))}
+			done := must(keymgmt.Import(ctx, c, "admin", backup, passphrase))
+			c.InUse = true
+			restored := open(t, c)
+			wantOpen(t, restored, kept...)
+			wantRefused(t, restored, keymgmt.ErrDestroyed, early)
+			check(t, errors.Join(restored.Reach(ctx, ring.Mark()), restored.Verify("domain", nil, must(ring.Sign(ctx, "domain", nil)))))
+			if !bytes.Equal(restored.Secret("lease"), ring.Secret("lease")) || must(restored.StreamKey(ctx, notes, "secret", 1)).ID() == kept[2].ID() {
+				t.Error("a secret changed, or a restored key seals again")
+			}
+			if log != nil {
+				wantRefused(t, restored, keymgmt.ErrDestroyed, late)
+				wantNoCopy(t, c.Log, c.Provider, late)
+			}
+			if got := fmt.Sprint(done.Keys, done.Destroyed, done.Cancelled); got != map[string]string{"missing": "4 0 1", "whole": "3 1 0"}[name] {
+				t.Errorf("keys, destroyed and cancelled: %s", got)
+			}
+		})
+	}
+}
+
+func TestBackupThatDoesNotFitIsRefusedWithItsCauseAndWritesNothing(t *testing.T) {
+	backup, others := must(os.ReadFile("testdata/backup.pem")), embedded.NewLog()
+	stranger := at(otherKeystore(t))
+	must(open(t, keymgmt.Config{Log: others, Provider: stranger}).StreamKey(t.Context(), quotes, "", 1))
+	c := keymgmt.Config{Log: others, Provider: stranger}
+	_, err := keymgmt.Import(t.Context(), c, "admin", backup, "battery staple")
+	wantError(t, err, "the passphrase is wrong")
+	for want, file := range map[string][]byte{
+		"truncated": backup[:len(backup)/2], "not a backup": must(os.ReadFile("testdata/keystore.pem")),
+		"UTF-16": bytes.Join(bytes.Split(backup, nil), []byte{0}), "another installation's": backup,
+	} {
+		_, err := keymgmt.Import(t.Context(), c, "admin", file, passphrase)
+		wantError(t, err, want)
+	}
+	if n := len(entries(t, others)); n != 1 {
+		t.Errorf("the log has %d entries", n)
+	}
+}
+
+// wantGoldenKeys checks what the golden log and the golden backup both hold.
+func wantGoldenKeys(t *testing.T, ring *keymgmt.Keyring) {
+	t.Helper()
+	for name, want := range map[string]error{"kept": nil, "erased": keymgmt.ErrDestroyed} {
+		var e seal.Envelope
+		e.Parse(must(os.ReadFile("testdata/sealed-for-" + name + ".bin")))
+		key, err := ring.Lookup(t.Context(), e.Key, false)
+		if !errors.Is(err, want) || err == nil && string(must(key.OpenEntry(nil, &e))) != name {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	must(ring.Select(t.Context(), keymgmt.Selection{Subject: []byte("kept")}))
+	if got := hex.EncodeToString(ring.Secret("lease")); got[:16] != "b610d415a29b3637" {
+		t.Errorf("the secret for leases is %s", got)
+	}
+}
+
+func TestGoldenLogOfEveryKindReplaysToItsAnchor(t *testing.T) {
+	var golden [][]byte
+	for _, name := range must(filepath.Glob("testdata/log/*.bin")) {
+		golden = append(golden, must(os.ReadFile(name)))
+	}
+	for _, path := range []string{"testdata/keystore.pem", "testdata/keystore-pruned.pem"} {
+		ring := open(t, keymgmt.Config{Log: logOf(t, golden...), Provider: at(path)})
+		wantGoldenKeys(t, ring)
+		var states []string
+		for _, d := range ring.Inventory().Destructions {
+			states = append(states, d.User+" "+d.State)
+		}
+		slices.Sort(states)
+		if !slices.Equal(states, []string{"admin cancelled", "admin complete"}) || len(ring.Inventory().Signers) != 2 {
+			t.Errorf("%+v", ring.Inventory())
+		}
+		if got := must(ring.Mark().MarshalText()); !bytes.Equal(got, must(os.ReadFile("testdata/keys-anchor"))) {
+			t.Errorf("the mark is %s", got)
+		}
+	}
+}
+
+func TestGoldenBackupRestoresEvenAsWindowsSavesIt(t *testing.T) {
+	file := append([]byte("\uFEFF"), bytes.ReplaceAll(must(os.ReadFile("testdata/backup.pem")), []byte("\n"), []byte("\r\n"))...)
+	c := keymgmt.Config{Log: embedded.NewLog(), Provider: keystore}
+	must(keymgmt.Import(t.Context(), c, "admin", file, passphrase))
+	wantGoldenKeys(t, open(t, c))
+}
