@@ -111,7 +111,7 @@ func streamList(a *app) *cobra.Command {
 		streams, err := c.Streams(ctx)
 		r.row("NAME", "OWNER", "SEAL", "SIGNATURES", "POLICY")
 		for _, s := range streams {
-			r.row(s.Name, s.Owner, s.Seal, s.Signatures, enforcement(s))
+			r.row(s.Name, s.Owner, sealing(s), s.Signatures, enforcement(s))
 		}
 		return streams, err
 	})
@@ -137,6 +137,7 @@ func streamAttach(a *app) *cobra.Command {
 	cmd := a.control("attach PATTERN", "Put existing topics under Weir, unprotected", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		req.Pattern = args[0]
 		result, err := c.Attach(ctx, req)
+		r.warnings = result.Warnings
 		verb := "attached"
 		if req.DryRun {
 			verb = "would attach"
@@ -170,6 +171,13 @@ func streamDetach(a *app) *cobra.Command {
 	return cmd
 }
 
+func sealing(s api.Stream) string {
+	if s.ViewOf != "" {
+		return "view of " + s.ViewOf
+	}
+	return s.Seal
+}
+
 func enforcement(s api.Stream) string {
 	switch {
 	case s.Observe:
@@ -186,7 +194,7 @@ func (r *report) stream(s api.StreamDetail) {
 	r.field("id", s.ID)
 	r.field("owner", s.Owner)
 	r.field("created", s.Created.Format(time.RFC3339))
-	r.field("seal", s.Seal)
+	r.field("seal", sealing(s.Stream))
 	r.field("label", strings.Fields(s.Label)...)
 	if s.Subject != "" {
 		r.field("subject", s.Subject)

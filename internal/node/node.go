@@ -46,7 +46,10 @@ const (
 // Topics lists the topics in which this installation keeps its state.
 func (c *Config) Topics() []string {
 	p := c.Upstream.TopicPrefix
-	topics := []string{p + keysTopic, p + catalogTopic, p + sessionsTopic, p + leasesTopic, p + "bundles"}
+	topics := []string{p + keysTopic, p + catalogTopic, p + sessionsTopic, p + leasesTopic, p + "bundles", p + "audit"}
+	if c.Schemas.URL != "" {
+		topics = append(topics, p+"schemas")
+	}
 	for _, name := range c.Sites.names() {
 		topics = append(topics, p+siteTopic+name)
 	}

@@ -118,11 +118,12 @@ func (s *site) Keys(ctx context.Context) (*keymgmt.Keyring, error) {
 	if keys := s.keys.Load(); keys != nil {
 		return keys, nil
 	}
-	provider, err := s.config.Keys.Open(ctx)
+	config, err := s.config.Keys.Keyring(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the keys of the site %q: %w", s.name, err)
 	}
-	keys, err := keymgmt.Open(ctx, keymgmt.Config{Provider: provider, Log: readOnly{s.copy}})
+	config.Log, config.Anchors = readOnly{s.copy}, nil // a copy may lag behind what the site has anchored
+	keys, err := keymgmt.Open(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the keys of the site %q: %w", s.name, err)
 	}

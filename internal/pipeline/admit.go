@@ -19,6 +19,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
+	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/keymgmt/run"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -229,7 +230,9 @@ func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) erro
 
 // storeAll appends the records that were judged last: one signed run, or an unsigned batch.
 func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed *run.Run) error {
-	if err := a.chooseKeys(ctx, records); err != nil {
+	if err := a.chooseKeys(ctx, records); errors.Is(err, keymgmt.ErrNoLevel) {
+		return refuse(Invalid, "a record's label has a level that this gateway has no key for\nhint: use a gateway that has")
+	} else if err != nil {
 		return err
 	}
 	// Compaction takes a record's neighbours away, and so does the destruction of their keys.

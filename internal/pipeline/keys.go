@@ -11,6 +11,8 @@ import (
 var (
 	errNoSuchKey = &Refusal{Invalid, "it names a key that no signed key header describes"}
 	errDestroyed = &Refusal{Invalid, "its key was destroyed"}
+	// Another gateway may open it, so it is never skipped.
+	errNoLevel = &Refusal{Denied, "this gateway has no key for its level\nhint: use a gateway that has"}
 )
 
 // A keyFinder finds the keys of records that have already been read. A key is
@@ -44,6 +46,8 @@ func (f *keyFinder) find(ctx context.Context, id seal.KeyID) (*seal.Key, error) 
 			return nil, errNoSuchKey
 		case errors.Is(err, keymgmt.ErrDestroyed):
 			return nil, errDestroyed
+		case errors.Is(err, keymgmt.ErrNoLevel):
+			return nil, errNoLevel
 		case err != nil:
 			return nil, err
 		}

@@ -103,8 +103,8 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 		return r.out, nil
 	}
 	kind, cause := record.InvalidRecord, Invalid
-	if CauseOf(err) == Fault {
-		kind, cause = record.Fault, Fault
+	if c := CauseOf(err); c == Fault || c == Denied {
+		kind, cause = record.Fault, c
 	}
 	message := fmt.Sprintf("partition %d halts at offset %d: %v", read.Partition, r.out.Next, err)
 	p.report(record.Event{Kind: kind, Reason: message, Count: 1}, read.Caller, read.Stream)
@@ -309,7 +309,7 @@ func (r *releaser) reportRead() {
 
 // skip passes over records that will never open, if the stream says so. A fault is never skipped.
 func (r *releaser) skip(offset int64, count int, err error) error {
-	if r.Stream.OnInvalid != catalog.Skip || CauseOf(err) == Fault || CauseOf(err) == TooLarge {
+	if r.Stream.OnInvalid != catalog.Skip || CauseOf(err) != Invalid && CauseOf(err) != Corrupt {
 		return err
 	}
 	r.skipped.add(offset, count, err)

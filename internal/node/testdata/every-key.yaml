@@ -23,12 +23,23 @@ keys:
   passphrase_file: passphrase
   rotate_after: 24h
   rotate_after_records: 1_000_000
-policy: {dir: rules}
+  cache_for: 10m
+  check_every: 30s
+  least_grace: 1h
+  former:
+    kms: hashivault://old
+    vault: {address: "https://vault.example:8200", token_file: vault.token, transit: t, kv: k}
+sites: {east: east/weir.yaml}
+policy:
+  dir: rules
+  verify: {key: bundle.pub, scope: prod}
+schemas: {url: "https://registry.example", username: weir, password_file: registry.password, ca: registry.pem, timeout: 5s, generation: 2}
+audit: {flush: 2s, checkpoint: 20s}
 logins:
   oidc: {issuer: "https://id.example", audience: weir, ca: id.pem}
 first_admin: first-admin-v1.json
 streams: {default_seal: none}
-sources: {freshness: 1h30m, clock_skew: 5s}
+sources: {freshness: 1h30m, clock_skew: 5s, ca: sources.pem}
 limits: {buffers: 1.5GiB, request: 8 MB, batch: 1048576, connections: 500, idle: 1h, stall: 1m}
 lease: 45s
 state_dir: /var/lib/weir
