@@ -3,6 +3,7 @@ package payload
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -42,10 +43,10 @@ type protoField struct {
 // Protobuf returns the schema of a compiled file. If message is not empty, the schema has that one alone.
 func Protobuf(file protoreflect.FileDescriptor, message string) (*Schema, error) {
 	seen := protoMessages{}
-	if file.Messages().Len() == 0 {
-		return nil, fmt.Errorf("%.100q defines no message", file.Path())
-	}
 	all := seen.convertAll(file.Messages())
+	if len(all) == 0 || slices.Contains(all, nil) {
+		return nil, fmt.Errorf("%.100q defines no message, or a map's entry with no map", file.Path())
+	}
 	if message == "" {
 		return &Schema{messages: all}, nil
 	}

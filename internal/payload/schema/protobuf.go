@@ -11,9 +11,12 @@ import (
 
 	"github.com/bufbuild/protocompile"
 	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/protoutil"
 	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/weirproxy/weir/internal/catalog"
@@ -36,7 +39,24 @@ func compileProto(files []catalog.SchemaFile) (protoreflect.FileDescriptor, erro
 	if err != nil {
 		return nil, err
 	}
-	return compiled[0], nil
+	return validate(compiled[0], new(protoregistry.Files))
+}
+
+// validate makes the checks that a file escapes if it comes as a descriptor, and not as text.
+func validate(file protoreflect.FileDescriptor, done *protoregistry.Files) (protoreflect.FileDescriptor, error) {
+	if valid, err := done.FindFileByPath(file.Path()); err == nil {
+		return valid, nil
+	}
+	for i := range file.Imports().Len() {
+		if _, err := validate(file.Imports().Get(i).FileDescriptor, done); err != nil {
+			return nil, err
+		}
+	}
+	valid, err := protodesc.NewFile(protoutil.ProtoFromFileDescriptor(file), done)
+	if err != nil {
+		return nil, err
+	}
+	return valid, done.RegisterFile(valid)
 }
 
 // findProto also finds a file that was given by a longer or a shorter path than imports it, if only one fits.
