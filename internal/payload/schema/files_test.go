@@ -54,12 +54,16 @@ func TestProtobufThatDoesNotCompileSaysWhy(t *testing.T) {
 
 func TestEveryBuiltInFileCompilesAndSoDoesItsDescriptor(t *testing.T) {
 	for name := range builtIns {
-		files := []catalog.SchemaFile{{Name: "m.proto", Text: `syntax = "proto3"; import "` + name + `.proto"; message M { map<string, M> m = 1; }`}}
+		files := []catalog.SchemaFile{{Name: "m.proto", Text: `syntax = "proto3"; import "` + name + `.proto"; message M { map<string, M> by_name = 1; }`}}
 		file, err := compileProto(files)
 		if err != nil {
 			t.Fatal(name, err)
 		}
-		descriptor, _ := proto.Marshal(protodesc.ToFileDescriptorProto(file))
+		described := protodesc.ToFileDescriptorProto(file)
+		for _, f := range described.MessageType[0].NestedType[0].Field {
+			f.JsonName = nil // as Python registers it
+		}
+		descriptor, _ := proto.Marshal(described)
 		files[0].Text = base64.StdEncoding.EncodeToString(descriptor)
 		if _, err := Compile(catalog.Protobuf, &catalog.Schema{Files: files}); err != nil {
 			t.Error(name, err)

@@ -95,7 +95,26 @@ func parseProto(f catalog.SchemaFile) (*descriptorpb.FileDescriptorProto, error)
 	}
 	file.Name, file.SourceCodeInfo, file.Service = &f.Name, nil, nil
 	dropCustomOptions(file.ProtoReflect())
+	fillJSONNames(file.MessageType)
 	return file, nil
+}
+
+// fillJSONNames gives each field the name in JSON that the compiler expects, and that Python's descriptors leave out.
+func fillJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		fillJSONNames(m.NestedType)
+		for _, f := range m.Field {
+			if f.JsonName != nil {
+				continue
+			}
+			words := strings.Split(f.GetName(), "_")
+			for i := 1; i < len(words); i++ {
+				first := min(1, len(words[i]))
+				words[i] = strings.ToUpper(words[i][:first]) + words[i][first:]
+			}
+			f.JsonName = new(strings.Join(words, ""))
+		}
+	}
 }
 
 // dropCustomOptions spares the need for the files that define them. They change nothing on the wire.
