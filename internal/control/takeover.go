@@ -13,7 +13,13 @@ import (
 func (c *caller) mayBecome(state *catalog.State, right record.Right, target *catalog.User) error {
 	// Other logins may be worth less than the user's own password would be.
 	unnarrowed := len(c.who.Scope) == 0 && (c.who.Login == record.ByPassword || c.who.Login == record.ByCertificate)
-	if target.Name == c.who.Name && unnarrowed || c.mayGrantRolesOf(state, target) && c.mayGrantRightsOf(state, target) {
+	if target.Name == c.who.Name && unnarrowed || c.who.Login == record.ByEmergency {
+		return nil
+	}
+	// The policy bundle gives roles and clearances too, and only policy can say which.
+	reach, err := c.config.Policy.Reach(loggedInAs(target.Name).Identity)
+	if err == nil && c.mayGrantRolesOf(state, target, reach.Roles) && c.mayGrantRightsOf(state, target, reach.Sessions) &&
+		(!reach.Cleared || c.may(record.Grant, record.TheCluster)) {
 		return nil
 	}
 	return c.deny(right, record.User.Named(target.Name), "whoever can act as that user gains rights that you may not grant")
@@ -23,24 +29,15 @@ func loggedInAs(user string, roles ...string) *record.Principal {
 	return record.NewPrincipal(record.Identity{Name: user, Login: record.ByPassword, Activate: roles})
 }
 
-func (c *caller) mayGrantRolesOf(state *catalog.State, target *catalog.User) bool {
-	mayNotGrant := func(role string) bool { return !c.may(record.Grant, record.Role.Named(role)) }
-	if slices.ContainsFunc(target.Roles, mayNotGrant) {
-		return false
-	}
-	// The policy bundle assigns roles too, and only policy can say which.
-	byDefault, err := c.config.Policy.Roles(loggedInAs(target.Name))
+func (c *caller) mayGrantRolesOf(state *catalog.State, target *catalog.User, held []string) bool {
 	accounted := state.Reach(target.Roles...)
-	return err == nil && !slices.ContainsFunc(append(names(state, record.Role), byDefault...), func(role string) bool {
-		if slices.Contains(accounted, role) || !mayNotGrant(role) {
-			return false
-		}
-		active, _ := c.config.Policy.Roles(loggedInAs(target.Name, role)) // fails if the role is not held
-		return slices.Contains(active, role)
+	return !slices.ContainsFunc(held, func(role string) bool {
+		inherited := slices.Contains(accounted, role) && !slices.Contains(target.Roles, role)
+		return !inherited && !c.may(record.Grant, record.Role.Named(role))
 	})
 }
 
-func (c *caller) mayGrantRightsOf(state *catalog.State, target *catalog.User) bool {
+func (c *caller) mayGrantRightsOf(state *catalog.State, target *catalog.User, sessions []*record.Principal) bool {
 	self := record.User.Named(target.Name)
 	for _, g := range state.Grants[self] {
 		if !c.may(record.Grant, g.Object) {
@@ -52,11 +49,12 @@ func (c *caller) mayGrantRightsOf(state *catalog.State, target *catalog.User) bo
 		byRole = append(byRole, state.Grants[record.Role.Named(role)]...)
 	}
 	// Asking about each object finds ownership, and the bundle's grants and rules.
-	them := loggedInAs(target.Name, target.Roles...)
 	for _, kind := range kinds {
 		// Even a caller who may grant on all of a kind can be denied single objects.
 		for _, name := range append(names(state, kind), everything(kind).Name) {
-			if o := kind.Named(name); o != self && !c.may(record.Grant, o) && c.exceeds(them, o, byRole) {
+			o := kind.Named(name)
+			exceeds := func(them *record.Principal) bool { return c.exceeds(them, o, byRole) }
+			if o != self && !c.may(record.Grant, o) && slices.ContainsFunc(sessions, exceeds) {
 				return false
 			}
 		}
