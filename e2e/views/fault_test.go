@@ -74,6 +74,21 @@ func TestViewLosesNothingWhileTheRegistryIsDown(t *testing.T) {
 	}
 }
 
+func TestViewOfAvroKeepsItsFramingOrComputesJSON(t *testing.T) {
+	o := newOutage(t)
+	o.registry.SetDown(false)
+	o.Produce(o.producer, o.quotes, o.avro(1, 150)...)
+	kept := o.view("kept", api.Selection{Where: "price > 100", Select: "symbol"})
+	same(t, rig.Values(o.premium.Read(kept, 1)), o.avro(0)) // the schema needs a price
+	computed := o.view("computed", api.Selection{Match: []string{"price=15?"}, Select: "symbol, price / 4 AS quarter"})
+	same(t, rig.Values(o.premium.Read(computed, 1)), []string{`{"symbol":"ACME","quarter":37.5}`})
+
+	altered, err := o.exchange.Control().AlterView(o.Context(), kept, api.AlterView{Where: new("prise > 100")})
+	if err != nil || !strings.Contains(strings.Join(altered.Warnings, "\n"), "prise") {
+		t.Errorf("a misspelt field gives the warnings %q (%v)", altered.Warnings, err)
+	}
+}
+
 func (o *outage) shareMember(settings ...kmsg.IncrementalAlterConfigsRequestResourceConfig) *kgo.Client {
 	req := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: o.Name("share"),

@@ -61,6 +61,10 @@ func TestViewIsRefusedWithItsCauseAndLeavesNoTopic(t *testing.T) {
 	if m.exists(direct, name) {
 		t.Error("a refused view left a topic")
 	}
+	_, err = m.User("curious", "create view:"+name, "discover stream:"+secret).Control().CreateView(m.Context(), api.CreateView{Name: name, On: secret})
+	refused(t, err, 403, "denied read")
+	_, err = m.Admin.Control().CreateView(m.Context(), api.CreateView{Name: name, On: m.quotes, Owner: "exchange"})
+	m.Must(err)
 	_, err = m.premium.Control().AlterView(m.Context(), dear, api.AlterView{Where: new("TRUE")})
 	refused(t, err, 403, "denied alter")
 	_, err = m.premium.Control().DropView(m.Context(), dear)

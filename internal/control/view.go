@@ -73,7 +73,15 @@ func (c *caller) createView(ctx context.Context, req api.CreateView) (api.ViewDe
 	return c.viewDetail(ctx, state, view), nil
 }
 
-// makeView needs read on the base, because its errors tell of the base's schema.
+// findBase demands read on a view's base, or the right to grant it, as an admin has.
+func (c *caller) findBase(state *catalog.State, name string) error {
+	base := record.Stream.Named(name)
+	if c.may(record.Grant, base) {
+		return c.find(state, record.Grant, base)
+	}
+	return c.find(state, record.Read, base)
+}
+
 func (c *caller) makeView(ctx context.Context, req api.CreateView, pattern string) (*catalog.Stream, *catalog.State, error) {
 	view := c.newStream(req.Name, cmp.Or(req.Owner, c.who.Name), catalog.SealNone)
 	view.View = &catalog.View{On: req.On, Pattern: pattern, Selection: catalog.Selection(req.Selection)}
@@ -85,7 +93,7 @@ func (c *caller) makeView(ctx context.Context, req api.CreateView, pattern strin
 		if state.Streams[req.Name] != nil {
 			return nil, conflict("the stream %q exists already", req.Name)
 		}
-		if err := c.find(state, record.Read, record.Stream.Named(req.On)); err != nil {
+		if err := c.findBase(state, req.On); err != nil {
 			return nil, err
 		}
 		view.View.Base = cmp.Or(view.View.Base, state.Streams[req.On].ID)
@@ -154,7 +162,7 @@ func (c *caller) mayReselect(state *catalog.State, view *catalog.Stream) error {
 	case base == nil:
 		return conflict("cannot alter %q: %s\nhint: drop the view, and create it again", view.Name, baseGone(view))
 	}
-	if err := c.find(state, record.Read, record.Stream.Named(base.Name)); err != nil {
+	if err := c.findBase(state, base.Name); err != nil {
 		return err
 	}
 	return c.checkSelection(&view.View.Selection, base)
@@ -220,7 +228,7 @@ func (c *caller) viewDetail(ctx context.Context, state *catalog.State, view *cat
 		detail.Problem = "its topic at the broker was deleted around Weir; drop the view, and create it again"
 	}
 	base := state.Base(view)
-	if base == nil || !c.may(record.Read, record.Stream.Named(base.Name)) {
+	if base == nil || !c.may(record.Discover, record.Stream.Named(base.Name)) {
 		return detail
 	}
 	compiled, err := through.Compile(&view.View.Selection, base, c.config.Schemas)

@@ -250,7 +250,7 @@ func (s *Service) makeMember(ctx context.Context, p *catalog.ViewPattern, name s
 		return nil
 	}
 	owner := &caller{Service: s, who: loggedInAs(p.Owner)}
-	if !owner.may(record.Read, record.Stream.Named(base.Name)) {
+	if user := s.state().Users[p.Owner]; user == nil || user.Suspended || !owner.may(record.Read, record.Stream.Named(base.Name)) {
 		return nil
 	}
 	if !owner.may(record.Create, record.View.Named(name)) { // asked here, so that retries do not fill the audit log
