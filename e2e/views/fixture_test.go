@@ -53,7 +53,9 @@ func (m *market) view(name string, s api.Selection) string {
 
 func (m *market) dear() string { return m.view("dear", api.Selection{Where: "price > 100"}) }
 
-func quote(price int) string { return fmt.Sprintf(`{"symbol":"ACME","price":%d,"trader":"ann"}`, price) }
+func quote(price int) string {
+	return fmt.Sprintf(`{"symbol":"ACME","price":%d,"trader":"ann"}`, price)
+}
 
 func quotes(prices ...int) (values []string) {
 	for _, price := range prices {

@@ -241,7 +241,9 @@ func TestTopicMadeAgainAtTheBrokerInheritsNoGrantOrKey(t *testing.T) {
 	}
 	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, m.Direct())
 	m.Must(err)
-	if slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == kmsg.Produce.Int16() && k.MaxVersion >= 13 }) {
+	if slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool {
+		return k.ApiKey == kmsg.Produce.Int16() && k.MaxVersion >= 13
+	}) {
 		codes["writing"] = m.Send(old, m.quotes, 0, rig.Batch(rig.Records("mine"))).ErrorCode
 	}
 	for what, code := range codes {

@@ -76,7 +76,8 @@ func (r *Reading) project() ([]byte, error) {
 		return r.value.Masked()
 	}
 	var key, value decoded
-	out := append(r.projected[:0], '{')
+	out := r.projected[:0]
+	out = append(out, '{')
 	for _, o := range r.view.projection.outputs {
 		field, err := r.evaluate(o.program)
 		if err != nil {
