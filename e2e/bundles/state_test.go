@@ -138,6 +138,20 @@ func TestPruningLosesNoRecordAndNoKey(t *testing.T) {
 	}
 }
 
+func TestPruningOneGrantLeavesTheSameRightThatWasPassedOn(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	kept := `users: [{name: admin, roles: [admin]}, {name: ann}, {name: bob}]
+streams: [{owner: admin, name: t-q}]
+grants:
+- {rights: [read], holder: "user:ann", passable: true, object: "stream:t-q"}
+- {rights: [read], holder: "user:bob", passed_by: ann, object: "stream:t-q"}
+`
+	weir(t, r.Admin, 0, "apply "+stateFile(t, r, kept+`- {rights: [read], holder: "user:bob", object: "stream:t-q"}`))
+	weir(t, r.Admin, 0, "apply --prune "+stateFile(t, r, kept), "remove grant read")
+	weir(t, r.Admin, 0, "drift "+stateFile(t, r, kept))
+}
+
 func TestApplyAndExportHaveOnlyTheCallersRights(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)

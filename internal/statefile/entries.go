@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record"
 )
 
 // This file says, for each kind of entry, which calls create, alter and remove one.
@@ -138,8 +139,11 @@ func (p *planner) grant(have *api.Rights, want api.Rights) {
 	bare := want
 	bare.Terms = api.Terms{}
 	change, when := begin(p, grantID, have, want, bare), granting
-	if want.PassedBy != "" {
+	switch g := grantOf(want); {
+	case g.Passed:
 		when = passingOn
+	case g.NeedsObject() && (g.Object.Kind == record.View || g.Object.Kind == record.Stream && !p.streams[g.Object.Name]):
+		when = grantingOnViews
 	}
 	then(change, when, func(ctx context.Context, c *api.Client) (api.Granted, error) { return c.Grant(ctx, want) })
 }

@@ -49,9 +49,10 @@ const (
 	creatingUsers
 	alteringUsers
 	definingStreams
-	definingViews
 	revoking
 	granting
+	definingViews // after the grants with which a pattern finds its streams
+	grantingOnViews
 	passingOn
 	droppingViews
 	droppingUsers
@@ -65,6 +66,7 @@ type planner struct {
 	changes []*Change
 	// sources have keys, and owners would still own something once the files are applied.
 	sources, owners map[string]bool
+	streams         map[string]bool // that are not views
 }
 
 // Plan lists the differences between a gateway and the sections that the files have.
@@ -78,12 +80,12 @@ func (l *Live) Plan(files *File, options Options) ([]*Change, error) {
 			return nil, err
 		}
 	}
-	p := planner{live: l, Options: options, changes: []*Change{}, sources: map[string]bool{}, owners: map[string]bool{}}
+	p := planner{live: l, Options: options, changes: []*Change{}, sources: map[string]bool{}, owners: map[string]bool{}, streams: map[string]bool{}}
 	for _, user := range l.shown.Users {
 		p.sources[user.Name] = len(user.Keys) > 0
 	}
 	for _, stream := range after.Streams {
-		p.owners[stream.Owner] = true
+		p.owners[stream.Owner], p.streams[stream.Name] = true, true
 	}
 	for _, view := range after.Views {
 		p.owners[view.Owner] = true

@@ -97,3 +97,6 @@ grants:
   - rights: [read]
     object: view:t-dear
     holder: role:staff
+  - rights: [create]
+    object: view:t-hot-*
+    holder: user:exchange
