@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/statefile"
 	"github.com/weirproxy/weir/policies"
 )
@@ -62,12 +63,12 @@ func loadBundleAt(ctx context.Context, path string, config policies.Config, stat
 func policyCheckCommand(a *app) *cobra.Command {
 	var facts catalogFlags
 	var config policies.Config
-	var key string
+	var key, registryFrom string
 	cmd := &cobra.Command{
 		Use: "check [BUNDLE]", Short: "Find mistakes in a folder or tarball of rules, or in the gateway's", Args: cobra.MaximumNArgs(1),
 		Example: "  weir policy check policy --state catalog\n  weir policy check bundle.tar.gz --key bundle.pub --live\n  weir policy check",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if slices.ContainsFunc([]string{"state", "live", "key", "scope"}, cmd.Flags().Changed) && len(args) == 0 {
+			if slices.ContainsFunc([]string{"state", "live", "key", "scope", "schemas-from"}, cmd.Flags().Changed) && len(args) == 0 {
 				return misusef("name the folder or tarball to check\nhint: with no argument and no flags, the gateway checks its active bundle")
 			}
 			if cmd.Flags().Changed("key") {
@@ -76,6 +77,11 @@ func policyCheckCommand(a *app) *cobra.Command {
 				}
 			} else if config.Scope != "" {
 				return misusef("--scope is part of the signature, so it needs --key")
+			}
+			if registryFrom != "" {
+				if config.Schemas, err = node.SchemasFrom(cmd.Context(), registryFrom); err != nil {
+					return err
+				}
 			}
 			var checked api.Checked
 			if len(args) == 0 {
@@ -91,6 +97,7 @@ func policyCheckCommand(a *app) *cobra.Command {
 	}
 	facts.addTo(cmd)
 	cmd.Flags().StringVar(&key, "key", "", "demand a signature by a public key in this PEM `file`")
+	cmd.Flags().StringVar(&registryFrom, "schemas-from", "", "try paths against the Schema Registry that this config `file` names")
 	cmd.Flags().StringVar(&config.Scope, "scope", "", "the `text` that the signature must have as its scope")
 	return cmd
 }

@@ -132,6 +132,12 @@ func dropImpliedConfig(s *api.CreateStream) {
 }
 
 func tidyAdvertisement(a *api.AdvertisementSettings) error {
+	if a.Description != nil {
+		a.Description = new(strings.TrimSpace(*a.Description))
+	}
+	for i, tag := range a.Tags {
+		a.Tags[i] = strings.TrimSpace(tag)
+	}
 	if a.Tags = set(a.Tags); len(a.Untag) > 0 {
 		return errors.New("a file has no untag\nhint: list the tags that stay")
 	}
