@@ -125,7 +125,7 @@ grants:
 users: [{name: 007, clearance: "Secret: b, a", roles: []}]
 streams: [{name: q, owner: 007, config: {retention.ms: 1000}, signatures: optional, observe: false, format: JSON, key_format: text, label: ""}]
 grants:
-- {<<: &to {holder: "user:007"}, rights: [write], object: "stream:q", expires: 2099-01-01T01:00:00+01:00}
+- {<<: &to {holder: "user:007"}, rights: [write], object: "stream:q", expires: 2099-01-01 01:00:00 +0100}
 - {<<: *to, rights: [audit, audit], object: cluster}
 `,
 	} {
@@ -154,6 +154,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		ann + "grants: [{rights: [read], object: 'stream:*', holder: ann}]":                  "user:NAME or role:NAME",
 		ann + "grants: [{rights: [read], object: 'stream:*', expires: 01/02/2030}]":          "line 2",
 		"users: [{name: ann}, {name: ann}]":                                                  "user ann is listed in",
+		"grants: [{expires: 2030-01-31 17:00:00}]":                                           "a time with its zone",
 		"users: [{name: ann}, null]":                                                         "number 2",
 		"roles: [{name: a, inherits: [b]}, {name: b, inherits: [a]}]":                        "inherit from itself",
 		"roles: &r [{name: a, inherits: *r}]":                                                "line 1",

@@ -39,6 +39,8 @@ func (c *checker) check(node *yaml.Node, t reflect.Type, path string, depth int)
 		return fmt.Errorf("line %d: %s begins with ! or &, which YAML reserves\n%s", node.Line, subject(path), quoteHint)
 	case node.ShortTag() == "!!null", t.Kind() == reflect.Interface, t == reflect.TypeFor[yaml.Node]():
 		return nil
+	case t == reflect.TypeFor[time.Time]():
+		return settleTime(node, path)
 	case decodesItself(t):
 		if t.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode {
 			break
@@ -98,6 +100,19 @@ func checkValue(node *yaml.Node, t reflect.Type, path string) error {
 		return fmt.Errorf("line %d: %s: %w", node.Line, subject(path), err) // the type's own words
 	}
 	return fmt.Errorf("line %d: %s must be %s", node.Line, subject(path), expected(t))
+}
+
+// settleTime rewrites a time in the one spelling that the library reads. YAML would
+// take a time of day with no zone for UTC, which its writer may not have meant.
+func settleTime(node *yaml.Node, path string) error {
+	text := strings.ReplaceAll(strings.Replace(strings.ToUpper(strings.TrimSpace(node.Value)), " ", "T", 1), " ", "")
+	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			node.Value, node.Tag = t.Format(time.RFC3339Nano), "!!timestamp"
+			return nil
+		}
+	}
+	return fmt.Errorf("line %d: %s must be a date, or a time with its zone\nhint: write 2030-01-31, 2030-01-31T17:00:00Z or 2030-01-31T17:00:00+01:00", node.Line, subject(path))
 }
 
 func decodesItself(t reflect.Type) bool {
