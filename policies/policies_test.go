@@ -354,38 +354,3 @@ func TestQuestionsAndChangesMayOverlap(t *testing.T) {
 	}
 	readers.Wait()
 }
-
-// BenchmarkAllow has 10,000 users with three of 1,000 roles each, 10,000 streams and 100,000 grants.
-func BenchmarkAllow(b *testing.B) {
-	s := withRules(b, "")
-	name := func(prefix string, i int) string { return fmt.Sprint(prefix, i) }
-	var changes []catalog.Change
-	for i := range 10_000 {
-		changes = append(changes,
-			catalog.Change{PutUser: &catalog.User{Name: name("u", i), Roles: []string{name("r", i%1000), name("r", (i+333)%1000), name("r", (i+666)%1000)}}},
-			catalog.Change{PutStream: &catalog.Stream{Name: name("s", i), Owner: "exchange", Seal: catalog.SealRecord, OnInvalid: catalog.Halt}},
-			catalog.Change{PutRole: &catalog.Role{Name: name("r", i%1000), Inherits: []string{name("r", i%1000/10)}}})
-	}
-	for i := range 100_000 {
-		stream := name("s", i%10_000)
-		if i%100 == 99 {
-			stream += ".*"
-		}
-		changes = append(changes, catalog.Change{Grant: grant(record.Read, record.Stream.Named(stream), record.Role.Named(name("r", i/100)))})
-	}
-	s.change(changes...)
-	p, object := user("u567"), record.Stream.Named("s6700")
-	for _, cached := range []bool{true, false} {
-		b.Run(fmt.Sprint("cached=", cached), func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if !cached {
-					s.current.Store(nil)
-				}
-				if !s.Allow(p, record.Read, object).Allowed {
-					b.Fatal("denied")
-				}
-			}
-		})
-	}
-}

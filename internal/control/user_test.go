@@ -91,7 +91,7 @@ func TestKeysAndRelaysAreAddedAndWithdrawn(t *testing.T) {
 	got := must(r.admin.AlterUser(ctx, name, api.AlterUser{AddRelays: []string{"admin"}})).User
 	equal(t, got, api.User{
 		Name: name, Roles: []string{}, Relays: []string{"admin"},
-		Keys: []api.Key{{Fingerprint: key.Fingerprint(), Scheme: run.Ed25519, Enrolled: got.Keys[0].Enrolled}},
+		Keys: []api.Key{{Fingerprint: key.Fingerprint(), Scheme: run.Ed25519, State: api.KeyActive, DER: key.DER, Enrolled: got.Keys[0].Enrolled}},
 	})
 	got = must(r.admin.AlterUser(ctx, name, api.AlterUser{RemoveRelays: []string{"admin"}, RemoveKeys: []string{key.Fingerprint()}})).User
 	equal(t, got, api.User{Name: name, Roles: []string{}})
