@@ -24,7 +24,7 @@ const (
 
 var (
 	lattices    = declareMemo[lattice]()
-	canonical   = declareMemo[record.Label]()
+	labelNames  = declareMemo[string]()
 	joins       = declareMemo[record.Label]()
 	labelReads  = declareMemo[bool]()
 	totalReads  = declareMemo[bool]()
@@ -85,18 +85,16 @@ func (l lattice) label(rank int, categories []string) (record.Label, error) {
 // Label returns the canonical form of a label. It refuses levels and categories
 // that the bundle does not declare.
 func (e *Engine) Label(text string) (record.Label, error) {
-	return e.join(canonical, record.Label(text), "")
+	return e.Join(record.Label(text), "")
 }
 
 // Join returns the lowest label that is at least as high as both a and b.
-func (e *Engine) Join(a, b record.Label) (record.Label, error) { return e.join(joins, a, b) }
-
-func (e *Engine) join(kind memoKind[record.Label], a, b record.Label) (record.Label, error) {
+func (e *Engine) Join(a, b record.Label) (record.Label, error) {
 	if a == "" && b == "" {
 		return "", nil
 	}
 	r := e.revision()
-	if known, ok := kind.of(r).Get(question{principal: string(a), label: b}); ok {
+	if known, ok := joins.of(r).Get(question{principal: string(a), about: string(b)}); ok {
 		return known.answer, known.err
 	}
 	l, err := e.lattice(r)
@@ -104,14 +102,14 @@ func (e *Engine) join(kind memoKind[record.Label], a, b record.Label) (record.La
 		return "", fmt.Errorf("cannot work out the policy's labels: %w", err)
 	}
 	// The texts may be part of a request, whose memory is used again.
-	q := question{principal: strings.Clone(string(a)), label: record.Label(strings.Clone(string(b)))}
+	q := question{principal: strings.Clone(string(a)), about: strings.Clone(string(b))}
 	rankA, ofA, errA := l.parse(q.principal)
-	rankB, ofB, errB := l.parse(string(q.label))
+	rankB, ofB, errB := l.parse(q.about)
 	if err := cmp.Or(errA, errB); err != nil {
 		return "", err
 	}
 	joined, err := l.label(max(rankA, rankB), append(ofA, ofB...))
-	kind.of(r).Put(q, outcome[record.Label]{joined, err}, sizeOf(q, nil), always, always)
+	joins.of(r).Put(q, outcome[record.Label]{joined, err}, sizeOf(q, nil), always, always)
 	return joined, err
 }
 
@@ -128,13 +126,13 @@ func (e *Engine) LabelName(label record.Label) string {
 	case label == "":
 		return l.Levels[0]
 	}
-	q := question{right: "name", label: label}
-	known, ok := canonical.of(r).Get(q)
+	q := question{about: string(label)}
+	known, ok := labelNames.of(r).Get(q)
 	if !ok {
-		q.label = record.Label(strings.Clone(string(label)))
-		known = canonical.of(r).Put(q, outcome[record.Label]{answer: record.Label(l.Levels[0]) + q.label}, sizeOf(q, nil), always, always)
+		q.about = strings.Clone(q.about)
+		known = labelNames.of(r).Put(q, outcome[string]{answer: l.Levels[0] + q.about}, sizeOf(q, nil), always, always)
 	}
-	return string(known.answer)
+	return known.answer
 }
 
 // ReadsAt reports whether p's clearance reaches a record's label: there is no
@@ -170,7 +168,7 @@ func (e *Engine) WritesAt(p *record.Principal, stream string, label record.Label
 
 func (e *Engine) askOfLabel(kind memoKind[bool], asked query.Question, p *record.Principal, right record.Right, stream string, label record.Label) (bool, error) {
 	r := e.revision()
-	return recallAt(e, r, kind.of(r), p, right, record.Stream.Named(stream), label, func(e *Engine, run *query.Run, input ast.Object) (bool, error) {
+	return recallAbout(e, r, kind.of(r), p, right, record.Stream.Named(stream), string(label), func(e *Engine, run *query.Run, input ast.Object) (bool, error) {
 		if _, err := e.Label(string(label)); err != nil {
 			return false, err
 		}

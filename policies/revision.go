@@ -56,9 +56,8 @@ func (k memoKind[T]) of(r *revision) memo[T] { return r.memos[k].(memo[T]) }
 
 type question struct {
 	principal string
-	right     record.Right
+	about     string // a right, or in the memos of labels a label
 	object    record.Object
-	label     record.Label
 }
 
 type outcome[T any] struct {
@@ -73,7 +72,7 @@ func newMemo[T any](now func() time.Time) memo[T] {
 }
 
 func sizeOf(q question, answer any) int {
-	size := len(q.principal) + len(q.object.Name) + len(q.label) + smallAnswer
+	size := len(q.principal) + len(q.object.Name) + len(q.about) + smallAnswer
 	if v, ok := answer.(*View); ok && v != nil {
 		size += viewAnswer
 	}
@@ -108,21 +107,21 @@ func (e *Engine) newRevision(last *revision, rules *query.Rules, state *catalog.
 
 // recall returns the remembered answer to a question, or else asks and remembers.
 func recall[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right record.Right, object record.Object, ask asker[T]) (answer T, err error) {
-	return recallAt(e, r, m, p, right, object, "", ask)
+	return recallAbout(e, r, m, p, right, object, string(right), ask)
 }
 
-// recallAt is recall for a question that concerns a label.
-func recallAt[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right record.Right, object record.Object, label record.Label, ask asker[T]) (answer T, err error) {
+// recallAbout is recall for a memo whose answers differ by something other than the right.
+func recallAbout[T any](e *Engine, r *revision, m memo[T], p *record.Principal, right record.Right, object record.Object, about string, ask asker[T]) (answer T, err error) {
 	if p == nil || r.catalog == nil {
 		return answer, errors.New("policy was asked without a principal or a catalog")
 	}
-	q := question{p.Key(), right, object, label}
+	q := question{p.Key(), about, object}
 	if known, ok := m.Get(q); ok {
 		return known.answer, known.err
 	}
 
 	q.object.Name = strings.Clone(object.Name) // it may be part of a large request
-	q.label = record.Label(strings.Clone(string(label)))
+	q.about = strings.Clone(about)
 	run := &query.Run{Rules: r.rules, Catalog: r.catalog, Now: e.cfg.Now()}
 	input, err := query.Input(p, right, q.object)
 	if err == nil {

@@ -19,65 +19,77 @@ func readCatalog(state *catalog.State, path []string) *ast.Term {
 	}
 	switch path[0] {
 	case "users":
-		return readTable(state.Users, path[1:], user)
+		return userFields.read(state.Users, path[1:])
 	case "roles":
-		return readTable(state.Roles, path[1:], role)
+		return roleFields.read(state.Roles, path[1:])
 	case "streams":
-		return readTable(state.Streams, path[1:], stream)
+		return streamFields.read(state.Streams, path[1:])
 	case "grants":
 		return readGrants(state.Grants, path[1:])
 	}
 	return nil
 }
 
-func readTable[T any](table map[string]*T, path []string, convert func(*T) *ast.Term) *ast.Term {
+// Fields convert a row a fact at a time, since a rule mostly asks for one.
+type fields[T any] map[string]func(*T) *ast.Term
+
+var userFields = fields[catalog.User]{
+	"roles":         func(u *catalog.User) *ast.Term { return texts(u.Roles) },
+	"default_roles": func(u *catalog.User) *ast.Term { return texts(u.DefaultRoles) },
+	"relays":        func(u *catalog.User) *ast.Term { return texts(u.Relays) },
+	"suspended":     func(u *catalog.User) *ast.Term { return ast.InternedTerm(u.Suspended) },
+	"clearance":     func(u *catalog.User) *ast.Term { return ast.StringTerm(string(u.Clearance)) },
+}
+
+var roleFields = fields[catalog.Role]{
+	"inherits":  func(r *catalog.Role) *ast.Term { return texts(r.Inherits) },
+	"excludes":  func(r *catalog.Role) *ast.Term { return texts(r.Excludes) },
+	"clearance": func(r *catalog.Role) *ast.Term { return ast.StringTerm(string(r.Clearance)) },
+}
+
+var streamFields = fields[catalog.Stream]{
+	"owner":              func(s *catalog.Stream) *ast.Term { return ast.StringTerm(s.Owner) },
+	"seal":               func(s *catalog.Stream) *ast.Term { return ast.StringTerm(string(s.Seal)) },
+	"require_signatures": func(s *catalog.Stream) *ast.Term { return ast.InternedTerm(s.RequireSignatures) },
+	"was_protected":      func(s *catalog.Stream) *ast.Term { return ast.InternedTerm(s.WasProtected) },
+	"compacted":          func(s *catalog.Stream) *ast.Term { return ast.InternedTerm(s.Compacted) },
+	"observe":            func(s *catalog.Stream) *ast.Term { return ast.InternedTerm(s.Observe) },
+	"label":              func(s *catalog.Stream) *ast.Term { return ast.StringTerm(string(s.Label)) },
+	"is_view":            func(s *catalog.Stream) *ast.Term { return ast.InternedTerm(s.View != nil) },
+}
+
+func (f fields[T]) read(table map[string]*T, path []string) *ast.Term {
 	if len(path) == 0 {
 		all := ast.NewObject()
 		for name, row := range table {
-			all.Insert(ast.StringTerm(name), convert(row))
+			all.Insert(ast.StringTerm(name), f.whole(row))
 		}
 		return ast.NewTerm(all)
 	}
-	if row := table[path[0]]; row != nil {
-		return descend(convert(row), path[1:])
+	switch row := table[path[0]]; {
+	case row == nil:
+	case len(path) == 1:
+		return f.whole(row)
+	case f[path[1]] != nil:
+		return descend(f[path[1]](row), path[2:])
 	}
 	return nil
 }
 
-func user(u *catalog.User) *ast.Term {
-	return ast.ObjectTerm(
-		fact("roles", texts(u.Roles)),
-		fact("default_roles", texts(u.DefaultRoles)),
-		fact("relays", texts(u.Relays)),
-		fact("suspended", ast.InternedTerm(u.Suspended)),
-		fact("clearance", ast.StringTerm(string(u.Clearance))),
-	)
-}
-
-func role(r *catalog.Role) *ast.Term {
-	return ast.ObjectTerm(
-		fact("inherits", texts(r.Inherits)),
-		fact("excludes", texts(r.Excludes)),
-		fact("clearance", ast.StringTerm(string(r.Clearance))),
-	)
-}
-
-func stream(s *catalog.Stream) *ast.Term {
-	return ast.ObjectTerm(
-		fact("owner", ast.StringTerm(s.Owner)),
-		fact("seal", ast.StringTerm(string(s.Seal))),
-		fact("require_signatures", ast.InternedTerm(s.RequireSignatures)),
-		fact("was_protected", ast.InternedTerm(s.WasProtected)),
-		fact("compacted", ast.InternedTerm(s.Compacted)),
-		fact("observe", ast.InternedTerm(s.Observe)),
-		fact("label", ast.StringTerm(string(s.Label))),
-		fact("is_view", ast.InternedTerm(s.View != nil)),
-	)
+func (f fields[T]) whole(row *T) *ast.Term {
+	items := make([][2]*ast.Term, 0, len(f))
+	for name, convert := range f {
+		items = append(items, fact(name, convert(row)))
+	}
+	return ast.ObjectTerm(items...)
 }
 
 func fact(name string, value *ast.Term) [2]*ast.Term { return ast.Item(ast.InternedTerm(name), value) }
 
 func texts(list []string) *ast.Term {
+	if len(list) == 0 {
+		return ast.InternedEmptyArray
+	}
 	terms := make([]*ast.Term, len(list))
 	for i, text := range list {
 		terms[i] = ast.StringTerm(text)

@@ -2,14 +2,13 @@
 package oxrbac
 
 conflicts contains sort([role, other]) if {
-	some role in active_roles
-	some other in data.catalog.roles[role].excludes
+	other := data.catalog.roles[active_roles[role]].excludes[_]
 	other in active_roles
 }
 
 conflicts contains sort([role, other]) if {
-	some role in active_roles
-	some other in data.roles[role].excludes
+	has_bundle_roles
+	other := data.roles[active_roles[role]].excludes[_]
 	other in active_roles
 }
 

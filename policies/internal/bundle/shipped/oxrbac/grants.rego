@@ -17,47 +17,37 @@ session_grants := grants_to(input.principal.name, active_roles, target)
 # The object as a grant writes it, such as "stream:quotes".
 target := concat(":", [input.object.type, input.object.name])
 
-grants_to(user, roles, object) := union({
-	plain_grants(holders(user, roles), names_of(object)),
-	grants_on_terms(holders(user, roles), names_of(object)),
-	{grant | some grant in bundle_grants(user, roles); some name in names_of(object); matches(grant.object, name)},
-})
+grants_to(user, roles, object) := (plain_grants(to, names) | grants_on_terms(to, names)) | in_bundle if {
+	to := holders(user, roles)
+	names := names_of(object)
+	in_bundle := {grant | some grant in bundle_grants(user, roles); matches(grant.object, names[_])}
+}
 
 holders(user, roles) := {concat(":", ["user", user])} | {concat(":", ["role", role]) | some role in roles}
 
 plain_grants(to, names) := by_name | by_pattern if {
 	by_name := {{"right": right, "object": name, "to": holder} |
-		some name in names
-		some holder in to
-		some right in data.catalog.grants[holder].exact[name]
+		right := data.catalog.grants[to[holder]].exact[names[name]][_]
 	}
 	by_pattern := {{"right": right, "object": pattern, "to": holder} |
-		some holder in to
-		some pattern, granted in data.catalog.grants[holder].patterns
-		some name in names
-		matches(pattern, name)
+		granted := data.catalog.grants[to[holder]].patterns[pattern]
+		matches(pattern, names[_])
 		some right in granted
 	}
 }
 
 grants_on_terms(to, names) := by_name | by_pattern if {
-	by_name := {grant |
-		some name in names
-		some holder in to
-		some grant in data.catalog.grants[holder].exact_on_terms[name]
-	}
+	by_name := {grant | grant := data.catalog.grants[to[_]].exact_on_terms[names[_]][_]}
 	by_pattern := {grant |
-		some holder in to
-		some pattern, grants in data.catalog.grants[holder].patterns_on_terms
-		some name in names
-		matches(pattern, name)
+		grants := data.catalog.grants[to[_]].patterns_on_terms[pattern]
+		matches(pattern, names[_])
 		some grant in grants
 	}
 }
 
 bundle_grants(user, roles) := to_user | to_roles if {
 	to_user := {grant | some entry in data.users[user].grants; some grant in spelled_out(entry, "user", user)}
-	to_roles := {grant | some role in roles; some entry in data.roles[role].grants; some grant in spelled_out(entry, "role", role)}
+	to_roles := {grant | has_bundle_roles; some role in roles; some entry in data.roles[role].grants; some grant in spelled_out(entry, "role", role)}
 }
 
 # An entry in the bundle may list several rights.
