@@ -11,6 +11,8 @@ import (
 	"github.com/weirproxy/weir/policies/internal/query"
 )
 
+const askedDecision query.Question = `answer = [data.weir.allow, data.weir.reason]`
+
 var errShape = errors.New("the rules' answer has the wrong form")
 
 var (
@@ -26,7 +28,9 @@ func (e *Engine) Allow(p *record.Principal, right record.Right, object record.Ob
 		return inEmergency(right, object)
 	}
 	r := e.revision()
-	decision, err := recall(e, r, decisions.of(r), p, right, r.resolve(object), askDecision)
+	decision, err := recall(e, r, decisions.of(r), p, right, r.resolve(object), func(e *Engine, run *query.Run, input ast.Object) (record.Decision, error) {
+		return e.decide(r, p, run, input)
+	})
 	if err != nil {
 		return undecided
 	}
@@ -41,8 +45,12 @@ func (r *revision) resolve(object record.Object) record.Object {
 	return object
 }
 
-func askDecision(_ *Engine, run *query.Run, input ast.Object) (record.Decision, error) {
-	answer, err := run.Eval(query.Decision, input)
+func (e *Engine) decide(r *revision, p *record.Principal, run *query.Run, input ast.Object) (record.Decision, error) {
+	session, err := e.session(r, p)
+	if err != nil {
+		return record.Decision{}, err
+	}
+	answer, err := r.questions.AskIn(session, run, askedDecision, input)
 	if err != nil {
 		return record.Decision{}, err
 	}

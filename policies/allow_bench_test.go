@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/policies/internal/query"
 )
 
 // largeSite has 10,000 users with three of 1,000 roles each, 10,000 streams and 100,000
@@ -53,16 +54,31 @@ func BenchmarkAllow(b *testing.B) {
 			b.ReportAllocs()
 			if c.cached {
 				start, elapsed := s.now, time.Now() // it costs what the real clock does
-				s.cfg.Now = func() time.Time { return start.Add(time.Now().Sub(elapsed)) }
+				s.cfg.Now = func() time.Time { return start.Add(time.Since(elapsed)) }
 			}
+			s.Allow(p, record.Read, record.Stream.Named(c.stream))
 			for b.Loop() {
 				if !c.cached {
-					s.current.Store(s.newRevision(s.current.Load(), s.rules.Load(), s.state.Load()))
+					s.revision().memos[decisions] = newMemo[record.Decision](s.cfg.Now)
 				}
 				if s.Allow(p, record.Read, record.Stream.Named(c.stream)).Allowed != c.allowed {
 					b.Fatal("the wrong answer")
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkRoles is what a session adds, once, to its login or to its first decision
+// after a user or role has changed.
+func BenchmarkRoles(b *testing.B) {
+	s, p := largeSite(b), user("u567")
+	b.ReportAllocs()
+	for b.Loop() {
+		r := s.revision()
+		r.sessions = newMemo[query.Session](s.cfg.Now)
+		if _, err := s.session(r, p); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -42,8 +42,9 @@ func (e *Engine) Basis() access.Basis {
 // An inquiry puts several questions about one right, remembering none of the answers.
 type inquiry struct {
 	*revision
-	run   *query.Run
-	input ast.Object
+	session query.Session
+	run     *query.Run
+	input   ast.Object
 }
 
 func (e *Engine) inquire(p *record.Principal, right record.Right, object record.Object) (inquiry, error) {
@@ -51,8 +52,12 @@ func (e *Engine) inquire(p *record.Principal, right record.Right, object record.
 	if p == nil || r.catalog == nil {
 		return inquiry{}, errors.New("policy was asked without a principal or a catalog")
 	}
+	session, err := e.session(r, p)
+	if err != nil {
+		return inquiry{}, err
+	}
 	input, err := query.Input(p, right, r.resolve(object))
-	return inquiry{r, &query.Run{Rules: r.rules, Catalog: r.catalog, Now: e.cfg.Now()}, input}, err
+	return inquiry{r, session, &query.Run{Rules: r.rules, Catalog: r.catalog, Now: e.cfg.Now()}, input}, err
 }
 
 // Explain decides as Allow does, and says why. It shows rules and other users'
@@ -75,7 +80,7 @@ func (e *Engine) Explain(p *record.Principal, right record.Right, object record.
 	}
 
 	var witness query.Witness
-	decision, err := askDecision(e, q.run, q.input)
+	decision, err := e.decide(q.revision, p, q.run, q.input)
 	if why.Allowed, why.Reason = decision.Allowed, decision.Reason; err != nil {
 		why.Reason = "a rule failed, which denies: " + err.Error()
 	}
@@ -122,7 +127,7 @@ func (q inquiry) considered() (grants []access.Grant, _ error) {
 		Obstacle string
 		Links    []link
 	}
-	if err := q.askInto(&considered, q.run, askedConsidered, q.input); err != nil {
+	if err := q.askInto(&considered, q.session, q.run, askedConsidered, q.input); err != nil {
 		return nil, err
 	}
 	for _, c := range considered {

@@ -42,7 +42,7 @@ type lattice struct {
 
 func (e *Engine) lattice(r *revision) (lattice, error) {
 	return recall(e, r, lattices.of(r), nobody, "", record.Object{}, func(_ *Engine, run *query.Run, input ast.Object) (l lattice, err error) {
-		if err = r.askInto(&l, run, askedLattice, input); err == nil && len(l.Levels) == 0 {
+		if err = r.askInto(&l, nil, run, askedLattice, input); err == nil && len(l.Levels) == 0 {
 			err = errShape
 		}
 		return l, err

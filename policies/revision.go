@@ -3,6 +3,7 @@ package policies
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -18,8 +19,9 @@ const (
 	// cacheBudget is about how many bytes the answers of each kind may take.
 	cacheBudget = 32 << 20
 	// What an answer takes besides its question's text, roughly.
-	smallAnswer = 256
-	viewAnswer  = 4 << 10
+	smallAnswer   = 256
+	viewAnswer    = 4 << 10
+	sessionAnswer = 2 << 10
 
 	// tick is how long an answer is kept if it read the clock or is a failure.
 	tick = time.Second
@@ -34,8 +36,9 @@ type revision struct {
 	rules   *query.Rules
 	catalog *catalog.State
 
-	questions *query.Questions // outlive the catalog
-	memos     []any            // by memoKind
+	questions *query.Questions    // outlive the catalog
+	sessions  memo[query.Session] // outlive changes to anything but users and roles
+	memos     []any               // by memoKind
 	views     memo[*View]
 }
 
@@ -75,6 +78,8 @@ func sizeOf(q question, answer any) int {
 	size := len(q.principal) + len(q.object.Name) + len(q.about) + smallAnswer
 	if v, ok := answer.(*View); ok && v != nil {
 		size += viewAnswer
+	} else if _, ok := answer.(query.Session); ok {
+		size += sessionAnswer
 	}
 	return size
 }
@@ -96,8 +101,12 @@ func (e *Engine) revision() *revision {
 
 func (e *Engine) newRevision(last *revision, rules *query.Rules, state *catalog.State) *revision {
 	r := &revision{rules: rules, catalog: state, questions: &query.Questions{}, views: newMemo[*View](e.cfg.Now)}
+	r.sessions = newMemo[query.Session](e.cfg.Now)
 	if last != nil && last.rules == rules {
 		r.questions = last.questions
+		if last.catalog != nil && state != nil && maps.Equal(last.catalog.Roles, state.Roles) && maps.Equal(last.catalog.Users, state.Users) {
+			r.sessions = last.sessions
+		}
 	}
 	for _, makeMemo := range memoMakers {
 		r.memos = append(r.memos, makeMemo(e.cfg.Now))
@@ -145,8 +154,8 @@ func recallAbout[T any](e *Engine, r *revision, m memo[T], p *record.Principal, 
 type asker[T any] func(*Engine, *query.Run, ast.Object) (T, error)
 
 // askInto decodes a question's answer as JSON. Sets become sorted lists.
-func (r *revision) askInto(result any, run *query.Run, asked query.Question, input ast.Object) error {
-	answer, err := r.questions.Ask(run, asked, input)
+func (r *revision) askInto(result any, session query.Session, run *query.Run, asked query.Question, input ast.Object) error {
+	answer, err := r.questions.AskIn(session, run, asked, input)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,12 @@ const askedRoles query.Question = `answer = {
 
 var activations = declareMemo[sessionRoles]()
 
+func (e *Engine) session(r *revision, p *record.Principal) (query.Session, error) {
+	return recall(e, r, r.sessions, p, "", record.Object{}, func(_ *Engine, run *query.Run, input ast.Object) (query.Session, error) {
+		return r.questions.Session(run, input)
+	})
+}
+
 // sessionRoles are sorted.
 type sessionRoles struct {
 	Active, Held, Refused []string
@@ -30,7 +36,10 @@ type sessionRoles struct {
 func (e *Engine) sessionRoles(p *record.Principal) (sessionRoles, error) {
 	r := e.revision()
 	roles, err := recall(e, r, activations.of(r), p, "", record.Object{}, func(_ *Engine, run *query.Run, input ast.Object) (roles sessionRoles, _ error) {
-		err := r.askInto(&roles, run, askedRoles, input)
+		session, err := e.session(r, p)
+		if err == nil {
+			err = r.askInto(&roles, session, run, askedRoles, input)
+		}
 		return roles, err
 	})
 	if err != nil {

@@ -26,7 +26,7 @@ func (e *Engine) Rights(p *record.Principal, object record.Object) (access.Right
 	}
 	q.input.Insert(atAnyHour[0], atAnyHour[1])
 	var possible []record.Right
-	if q.askInto(&possible, q.run, askedPossible, q.input) != nil {
+	if q.askInto(&possible, q.session, q.run, askedPossible, q.input) != nil {
 		possible = object.Kind.Rights() // a rule that fails for one right may not for another
 	}
 	rights := access.Rights{}
@@ -39,7 +39,7 @@ func (e *Engine) Rights(p *record.Principal, object record.Object) (access.Right
 			Limiting, Passable []statedGrant
 		}
 		q.input.Insert(ast.InternedTerm("action"), ast.StringTerm(string(right)))
-		if q.askInto(&held, q.run, askedHeld, q.input) != nil || !held.Allowed {
+		if q.askInto(&held, q.session, q.run, askedHeld, q.input) != nil || !held.Allowed {
 			continue
 		}
 		rights[string(right)] = timesOf(held.Limiting)

@@ -12,18 +12,23 @@ grants_in_force contains grant if {
 	backed(grant)
 }
 
-session_grants := grants_to(input.principal.name, active_roles, target)
+session_grants := grants_to(session_standing, target)
+
+session_standing := standing(input.principal.name, active_roles)
 
 # The object as a grant writes it, such as "stream:quotes".
 target := concat(":", [input.object.type, input.object.name])
 
-grants_to(user, roles, object) := (plain_grants(to, names) | grants_on_terms(to, names)) | in_bundle if {
-	to := holders(user, roles)
-	names := names_of(object)
-	in_bundle := {grant | some grant in bundle_grants(user, roles); matches(grant.object, names[_])}
+# Where to look for the grants of a user with some roles.
+standing(user, roles) := {
+	"holders": {concat(":", ["user", user])} | {concat(":", ["role", role]) | some role in roles},
+	"bundle_grants": bundle_grants(user, roles),
 }
 
-holders(user, roles) := {concat(":", ["user", user])} | {concat(":", ["role", role]) | some role in roles}
+grants_to(whose, object) := (plain_grants(whose.holders, names) | grants_on_terms(whose.holders, names)) | in_bundle if {
+	names := names_of(object)
+	in_bundle := {grant | some grant in whose.bundle_grants; matches(grant.object, names[_])}
+}
 
 plain_grants(to, names) := by_name | by_pattern if {
 	by_name := {{"right": right, "object": name, "to": holder} |

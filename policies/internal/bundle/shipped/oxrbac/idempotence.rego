@@ -23,7 +23,7 @@ in_scope if {
 write_rights := {"insert", "update", "delete", "create"}
 
 writes_somewhere if {
-	some holder in holders(input.principal.name, active_roles)
+	some holder in session_standing.holders
 	some table in ["exact", "patterns"]
 	some object, held in data.catalog.grants[holder][table]
 	startswith(object, "stream:")
@@ -32,7 +32,7 @@ writes_somewhere if {
 }
 
 writes_somewhere if {
-	some holder in holders(input.principal.name, active_roles)
+	some holder in session_standing.holders
 	some table in ["exact_on_terms", "patterns_on_terms"]
 	some grants in data.catalog.grants[holder][table]
 	some grant in grants
@@ -40,7 +40,7 @@ writes_somewhere if {
 }
 
 writes_somewhere if {
-	some grant in bundle_grants(input.principal.name, active_roles)
+	some grant in session_standing.bundle_grants
 	is_to_write(grant)
 }
 

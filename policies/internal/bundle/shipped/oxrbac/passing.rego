@@ -7,16 +7,19 @@ package oxrbac
 backed(grant) if not grant.passed_by
 
 backed(grant) if {
+	grant.passed_by
 	some link in chain_behind(grant)
 	not link.passed_by
 }
 
 # The grants that this one rests on, up to 16 passes away.
-chain_behind(grant) := four_passes(four_passes(four_passes(one_pass(one_pass(one_pass(sources_of(grant)))))))
+chain_behind(grant) := five_passes(five_passes(five_passes(sources_of(grant))))
 
-four_passes(grants) := one_pass(one_pass(one_pass(one_pass(grants))))
+five_passes(grants) := grants if {
+	one_pass(grants) == grants
+} else := one_pass(one_pass(one_pass(one_pass(one_pass(grants)))))
 
-one_pass(grants) := grants | {source | some grant in grants; some source in sources_of(grant)}
+one_pass(grants) := grants | {source | some grant in grants; grant.passed_by; some source in sources_of(grant)}
 
 sources_of(grant) := passable_grants(object.get(grant, "passed_by", ""), grant.right, grant.object)
 
@@ -24,7 +27,7 @@ sources_of(grant) := passable_grants(object.get(grant, "passed_by", ""), grant.r
 passable_grants(passer, right, object) := {grant |
 	passer != ""
 	not suspended(passer)
-	some grant in grants_to(passer, with_inherited(roles_assigned_to(passer)), object)
+	some grant in grants_to(standing(passer, with_inherited(roles_assigned_to(passer))), object)
 	grant.right == right
 	grant.passable
 	timely(grant)

@@ -3,7 +3,7 @@ package oxrbac
 
 # The grants that would give the right, with what stands in the way of each.
 considered contains {"grant": grant, "obstacle": obstacle(grant), "links": links(grant)} if {
-	some grant in grants_to(input.principal.name, held_roles, target)
+	some grant in grants_to(standing(input.principal.name, held_roles), target)
 	input.action in {grant.right, "discover"}
 }
 
