@@ -38,7 +38,7 @@ A record that was altered or planted is named on stderr and left out, and the ex
 			if err := s.Check(); err != nil {
 				return misuse{err}
 			}
-			keys, err := openKeyholder(cmd.Context(), path)
+			keys, err := a.keyholder(cmd.Context(), path, "weir open", s.Topic)
 			if err != nil {
 				return err
 			}
@@ -60,10 +60,18 @@ A record that was altered or planted is named on stderr and left out, and the ex
 	return cmd
 }
 
-func openKeyholder(ctx context.Context, path string) (*node.Keyholder, error) {
+func (a *app) keyholder(ctx context.Context, path, command, topic string) (*node.Keyholder, error) {
 	config, err := node.LoadConfig(path)
 	if err != nil {
 		return nil, err
 	}
-	return node.OpenKeyholder(ctx, config)
+	keys, err := node.OpenKeyholder(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	// It may be all that is left after a disaster, so it goes on without the audit log.
+	if err := keys.Announce(ctx, command, topic); err != nil {
+		a.warn([]string{"this is not audited: " + err.Error()})
+	}
+	return keys, nil
 }

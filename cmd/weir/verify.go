@@ -46,7 +46,7 @@ With --receipt, write a receipt for one record instead. "weir receipt" checks it
 			if flags.Changed("offset") != (receipt != "") || flags.Changed("partition") && receipt == "" {
 				return misusef("--receipt FILE and --offset go together, with --partition unless it is 0")
 			}
-			p, err := a.prover(cmd.Context(), config)
+			p, err := a.prover(cmd.Context(), config, args[0])
 			if err != nil {
 				return err
 			}
@@ -69,9 +69,9 @@ With --receipt, write a receipt for one record instead. "weir receipt" checks it
 	return cmd
 }
 
-func (a *app) prover(ctx context.Context, config string) (prover, error) {
+func (a *app) prover(ctx context.Context, config, topic string) (prover, error) {
 	if config != "" {
-		return openKeyholder(ctx, config)
+		return a.keyholder(ctx, config, "weir verify", topic)
 	}
 	return a.controlClient()
 }

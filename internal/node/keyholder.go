@@ -78,6 +78,13 @@ func (k *Keyholder) Receipt(ctx context.Context, name string, partition int32, o
 	return k.reader.Receipt(ctx, stream, partition, offset)
 }
 
+// Announce tells the audit log that a command is about to read a topic around policy.
+func (k *Keyholder) Announce(ctx context.Context, command, topic string) error {
+	return k.state.Audit(ctx, k.config, command, record.Event{
+		Kind: record.WasRead, Right: record.Read, Object: record.Stream.Named(topic), Reason: "by the holder of the keys, with no gateway",
+	})
+}
+
 // Opened counts what became of a topic's records.
 type Opened struct{ Records, Destroyed, Invalid int64 }
 

@@ -134,7 +134,7 @@ func (a *admitter) admit(ctx context.Context) error {
 // mayWriteAtAll spares the work of decoding for someone who holds no right to write.
 func (a *admitter) mayWriteAtAll() error {
 	for op := record.OpInsert; op <= record.OpDelete; op++ {
-		if a.Stream.Waives(op.Right()) || a.cfg.Policy.Allow(a.Principal, op.Right(), record.Stream.Named(a.Stream.Name)).Allowed {
+		if a.waived(op.Right(), a.Stream) || a.cfg.Policy.Allow(a.Principal, op.Right(), record.Stream.Named(a.Stream.Name)).Allowed {
 			return nil
 		}
 	}

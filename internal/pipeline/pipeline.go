@@ -100,6 +100,11 @@ type Caller struct {
 	Peer      string
 }
 
+// waived says whether observing lets a denial through. It never widens a token.
+func (c Caller) waived(right record.Right, stream *catalog.Stream) bool {
+	return stream.Waives(right) && len(c.Principal.Scope) == 0
+}
+
 // A Cause classifies a Refusal.
 type Cause uint8
 
@@ -142,7 +147,7 @@ func (p *Pipeline) Authorize(c Caller, right record.Right, stream *catalog.Strea
 }
 
 func (p *Pipeline) deny(c Caller, right record.Right, stream *catalog.Stream, reason string) error {
-	if stream.Waives(right) {
+	if c.waived(right, stream) {
 		p.report(record.Event{Kind: record.WouldDeny, Right: right, Reason: reason}, c, stream)
 		return nil
 	}
