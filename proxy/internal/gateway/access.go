@@ -46,8 +46,9 @@ func (x *exchange) decide(right record.Right, object record.Object) record.Decis
 }
 
 // may answers without reporting: it is for leaving things out of lists.
+// Observing a stream never widens the scope of a token.
 func (x *exchange) may(right record.Right, object record.Object) bool {
-	if s := x.state.Streams[object.Name]; object.Kind == record.Stream && s != nil && s.Waives(right) {
+	if s := x.state.Streams[object.Name]; object.Kind == record.Stream && s != nil && s.Waives(right) && len(x.caller.Principal.Scope) == 0 {
 		return true
 	}
 	return x.decide(right, object).Allowed
