@@ -1,19 +1,27 @@
 package sources
 
 import (
+	"crypto"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirproxy/weir/adapters/source"
+	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/keymgmt/run"
+	"github.com/weirproxy/weir/proxy/sidecar"
 )
 
 // startVault runs Vault with Transit on loopback, and points this process and its children to it.
@@ -83,5 +91,39 @@ func TestASourceSignsWithAKeyInVault(t *testing.T) {
 	fails(t, s.produce("otherkms://key"), "sigstore-kms-otherkms")
 	if got := len(s.everything()); got != 7 {
 		t.Errorf("%d records are stored", got)
+	}
+}
+
+// An unsteadySigner fails as often as it is told to.
+type unsteadySigner struct {
+	crypto.Signer
+	failures atomic.Int32
+}
+
+func (s *unsteadySigner) Sign(random io.Reader, digest []byte, opts crypto.SignerOpts) ([]byte, error) {
+	if s.failures.Add(-1) >= 0 {
+		return nil, errors.New("connection refused")
+	}
+	return s.Signer.Sign(random, digest, opts)
+}
+
+func TestASidecarsProducerRetriesWhileItsKMSIsDown(t *testing.T) {
+	t.Parallel()
+	s, kms := start(t), &unsteadySigner{Signer: newKey()}
+	key, err := source.NewKey(kms)
+	s.Must(err)
+	_, err = s.Admin.Control().Enrol(s.Context(), "exchange", api.PublicKey(key.Public()))
+	s.Must(err)
+	signing, err := sidecar.New(sidecar.Config{Gateway: s.exchange.Endpoint(), Source: "exchange", Key: key})
+	s.Must(err)
+	defer signing.Close()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.Bootstrap), kgo.Dialer(signing.Dial), kgo.MetadataMinAge(50*time.Millisecond))
+	s.Must(err)
+	defer producer.Close()
+
+	kms.failures.Store(2)
+	s.Produce(producer, s.quotes, "late")
+	if left, stored := kms.failures.Load(), s.stored(s.quotes); left >= 0 || stored != 1 {
+		t.Errorf("%d failures are left, and %d records are stored", left, stored)
 	}
 }

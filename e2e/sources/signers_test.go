@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -102,12 +103,12 @@ func withPython(client string, idempotent bool) publisher {
 
 // javaClasspath compiles the signer and the publisher into dir, when it is first needed.
 func javaClasspath(dir string) func(*testing.T) string {
-	compiled := make(chan bool, 1)
-	compiled <- false
+	var mu sync.Mutex
+	done := false
 	return func(t *testing.T) string {
 		classpath := strings.Join([]string{dir, fetched(t, "java/target/lib") + "/*", weirtest.KafkaClasspath(t)}, string(filepath.ListSeparator))
-		done := <-compiled
-		defer func() { compiled <- done }()
+		mu.Lock()
+		defer mu.Unlock()
 		if !done {
 			files, _ := filepath.Glob(adapters("java/src/main/java/io/github/weirproxy/source/*.java"))
 			flags := []string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-d", dir, "testdata/Publish.java"}

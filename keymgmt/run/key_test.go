@@ -5,6 +5,8 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -94,6 +96,7 @@ func TestAFileThatHoldsNoUsableKeyIsRefusedWithItsCause(t *testing.T) {
 	block, _ := pem.Decode(whole)
 	for want, text := range map[string][]byte{
 		"cut short":            whole[:len(whole)/2],
+		"is empty":             nil,
 		"not PEM":              block.Bytes,
 		"holds 2 private keys": slices.Concat(whole, keyFile("p256.sec1.pem")),
 		"holds no private key": keyFile("rsa.pub"),
@@ -102,6 +105,19 @@ func TestAFileThatHoldsNoUsableKeyIsRefusedWithItsCause(t *testing.T) {
 		_, err := LoadKey(text, "")
 		wantError(t, want, err, want)
 	}
+}
+
+func TestADamagedEncryptedKeyIsAnErrorAndNoPanic(t *testing.T) {
+	block, _ := pem.Decode(keyFile("ed25519.pkcs8-encrypted.pem"))
+	var sealed struct {
+		Algorithm pkix.AlgorithmIdentifier
+		Data      []byte
+	}
+	must(asn1.Unmarshal(block.Bytes, &sealed))
+	sealed.Data = sealed.Data[1:]
+	block.Bytes = must(asn1.Marshal(sealed))
+	_, err := LoadKey(pem.EncodeToMemory(block), passphrase)
+	wantError(t, "a block cut short", err, "damaged")
 }
 
 func openssl(t *testing.T, stdin []byte, args ...string) []byte {

@@ -155,6 +155,8 @@ func decodePEM(text []byte) (blocks []*pem.Block, err error) {
 	switch begun := bytes.Count(text, []byte("-----BEGIN ")); {
 	case begun > len(blocks):
 		return nil, errors.New("a PEM block in the file is cut short or damaged\nhint: copy it again, from its BEGIN line to its END line")
+	case len(text) == 0:
+		return nil, errors.New("the file is empty")
 	case len(blocks) == 0:
 		return nil, errors.New("the file is not PEM: it has no BEGIN line\nhint: if it is DER, \"openssl pkey -inform DER\" or \"openssl x509 -inform DER\" converts it")
 	}
