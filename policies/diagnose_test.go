@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirproxy/weir/adapters/embedded"
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/payload/schema/schematest"
@@ -79,7 +80,9 @@ func TestCheckTriesEveryPathAgainstEachVersionOfTheSchema(t *testing.T) {
 		registry.Register("orders-value", schematest.Schema{Text: `{"type": "record", "name": "Order", "fields": [
 			{"name": "region", "type": "string"}, {"name": "paid", "type": "boolean"}, {"name": "` + card + `", "type": "string"}]}`})
 	}
-	schemas, err := schema.Open(t.Context(), schema.Config{Registry: schema.Registry{URL: registry.URL, Timeout: time.Minute}})
+	schemas, err := schema.Open(t.Context(), schema.Config{
+		Registry: schema.Registry{URL: registry.URL, Timeout: time.Minute}, Log: embedded.NewLog(), Secret: make([]byte, 32),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,4 +99,9 @@ func TestCheckTriesEveryPathAgainstEachVersionOfTheSchema(t *testing.T) {
 		s.cfg.Schemas = schemas
 		s.expectFindings(want...)
 	}
+}
+
+func TestCheckWithNoRegistrySaysThatPathsWereNotTried(t *testing.T) {
+	withRules(t, supportReadsOrders+`visible if input.record.value.region == "eu"`).
+		withStream(catalog.Stream{Payload: catalog.Payload{Format: catalog.Avro}}).expectFindings("warning: not tried against the schemas")
 }

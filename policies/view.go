@@ -44,15 +44,6 @@ func (e *Engine) setting(state *catalog.State, stream string) view.Setting {
 // Filters reports whether v may hide whole records. It is false if v only masks.
 func (v *View) Filters() bool { return v != nil && (*view.View)(v).Filters() }
 
-// Apply is Show for a caller that wants only the value.
-func (v *View) Apply(s *Scratch, r *record.Record, op record.Op, source []byte) (value []byte, visible bool, err error) {
-	row := record.Row{Record: *r, Op: op, Source: source}
-	if visible, err = v.Show(s, &row); !visible {
-		return nil, false, err
-	}
-	return row.Value, true, nil
-}
-
 // Show decides whether the reader sees row, and edits it into what they see: its key,
 // value and headers masked, or a tombstone in place of a hidden change. What it puts
 // there is valid until s or the row's memory is used again.
