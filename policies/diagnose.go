@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/policies/internal/probe"
 	"github.com/weirproxy/weir/policies/internal/query"
@@ -33,6 +34,7 @@ func (e *Engine) Diagnose(ctx context.Context) []Finding {
 	r := e.revision()
 	probes := probe.Choose(r.rules, r.catalog)
 	d := diagnosis{Engine: e, revision: r, probes: probes, told: map[view.Finding]bool{}}
+	d.schemas = cmp.Or(e.cfg.Schemas, new(schema.Resolver)) // nil would compile schema files for each probe
 	for i, stream := range probes.Streams {
 		if i > 0 && (i+1)*len(probes.Principals) > maxProbes || ctx.Err() != nil {
 			d.found = append(d.found, Finding{Where: "policy", Message: fmt.Sprintf(
@@ -48,6 +50,7 @@ type diagnosis struct {
 	*Engine
 	revision *revision
 	probes   probe.Probes
+	schemas  *schema.Resolver
 	examiner view.Examiner // of the stream being tried
 	told     map[view.Finding]bool
 	found    []Finding
@@ -81,7 +84,8 @@ func (d *diagnosis) tryStream(ctx context.Context, name string) {
 func (d *diagnosis) try(ctx context.Context, p probe.Principal, stream *catalog.Stream) (found []view.Finding) {
 	run := &query.Run{Rules: d.revision.rules, Catalog: d.revision.catalog, Now: d.cfg.Now()}
 	setting := d.setting(run.Catalog, stream.Name)
-	setting.Stream, setting.Secret = stream, make([]byte, 32) // nothing is hashed, and offline there is no secret
+	setting.Stream, setting.Schemas = stream, d.schemas
+	setting.Secret = make([]byte, 32) // nothing is hashed, and offline there is no secret
 
 	// Input fails only for a principal with no name.
 	input, _ := query.Input(p.Principal, record.Read, record.Stream.Named(stream.Name))

@@ -35,6 +35,7 @@ func TestHiddenKeysStayHiddenUnlessPolicyRevealsThem(t *testing.T) {
 	}
 	expect(t, compacted, european+`reveal_hidden_keys if startswith($key, "mine")`, example{keyed("mine1", ""), "mine1 tombstone"})
 	expect(t, compacted, conceal+`restricted if $value.secret`, example{keyed("k", ""), "hidden"})
+	expect(t, captured, conceal+`restricted if $value.secret`, example{keyed(`{"id":1}`, ""), "hidden"}, example{keyed(`{"id":1}`, `{"op":"d"}`), "hidden"})
 }
 
 func TestFilterOnTheKeyIsExactWhateverTheChoice(t *testing.T) {

@@ -104,7 +104,7 @@ func (v *View) filter(r row) (verdict, error) {
 	switch {
 	case err != nil:
 		return hide, err
-	case passes && r.rec.Value == nil && v.concealed != nil:
+	case passes && v.concealed != nil && (r.image == noImage || r.image == keyColumns):
 		// A tombstone may pass for lack of a value, whichever row it deletes.
 		if concealed, err := v.concealed.holds(r); concealed || err != nil {
 			return hide, err
