@@ -110,6 +110,8 @@ grants: [{rights: [use], object: "group:analysts.*", holder: "role:analyst"}]
 	if weir(t, r.Admin, 1, "apply --prune "+bare, "signatures would protect less", "pass --yes"); revision(r) != before {
 		t.Error("a change was made without confirming")
 	}
+	weir(t, r.Admin, 1, "apply --yes "+bare, "denied declassify", "did not alter view")
+	r.Grant("user:admin", "declassify stream:"+r.Name("quotes"))
 	weir(t, r.Admin, 0, "apply --yes "+bare, "keep role auditor", "--prune removes it")
 	weir(t, r.Admin, 1, "drift "+bare, "extra user ann")
 	weir(t, r.Admin, 0, "apply --prune "+bare, "remove user ann")
