@@ -30,7 +30,7 @@ func TestThePolicyToolsWorkOnFilesAloneAndADiffCanFail(t *testing.T) {
 	c.expect("stream create quotes", 0, "")
 	c.expect("user create ann", 0, "")
 	c.expect("grant read stream:quotes --to user:ann", 0, "")
-	c.check(os.WriteFile("state.yaml", c.expect("export", 0, ""), 0o600))
+	c.expect("export state.yaml", 0, "")
 	c.check(os.Remove("admin.yaml"))
 	c.check(os.Mkdir("strict", 0o700))
 	c.check(os.WriteFile("strict/a.rego", []byte("package weir\nrestricted if input.principal.name == \"ann\"\nvisible if input.record.value.price < 5\n"), 0o600))
