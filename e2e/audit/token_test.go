@@ -54,6 +54,31 @@ func TestTokenWorksInAProfileAndIsAuditedByItsSubject(t *testing.T) {
 	wantWords(t, errs, "refused the login")
 }
 
+func TestTokenWritesInATransactionAsItsIssuer(t *testing.T) {
+	r := start(t, "")
+	olga, notes := owner(r, "olga")
+	req := reading("job", notes)
+	req.Actions, req.Transactions = []string{"write"}, []string{r.Name("job")}
+	holder := bearer(olga, issue(r, olga, req).Secret)
+	r.Produce(holder.Client(), notes, "idempotent")
+	producer := holder.Client(kgo.TransactionalID(r.Name("job")))
+	r.Must(producer.BeginTransaction())
+	r.Produce(producer, notes, "transactional")
+	r.Must(producer.EndTransaction(r.Context(), kgo.TryCommit))
+	if last := olga.Read(notes, 3)[2]; string(last.Value) != "transactional" || rig.Header(last, record.HeaderSource) != "olga" {
+		t.Errorf("the last record is %+v", last)
+	}
+	wantCutOff(t, r, "a token for writing", holder.Client(kgo.ConsumeTopics(notes)))
+}
+
+func TestTokenDoesNotOpenAStreamThatIsOnlyObserved(t *testing.T) {
+	r := start(t, "")
+	olga, notes := owner(r, "olga")
+	observed := r.Stream("observed", api.Settings{Seal: "none", Observe: new(true)})
+	r.Produce(olga.Client(), observed, "for any user")
+	wantCutOff(t, r, "a token for another stream", bearer(olga, issue(r, olga, reading("partner", notes)).Secret).Client(kgo.ConsumeTopics(observed)))
+}
+
 func TestRevokedTokenStopsOpenConsumersOnEveryReplicaWithinASecond(t *testing.T) {
 	r := start(t, "")
 	second := r.AddReplica()

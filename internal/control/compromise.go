@@ -137,7 +137,8 @@ func (c *caller) reach(state *catalog.State, done *api.Contained) (streams []str
 	for _, name := range names(state, record.Stream) {
 		o := record.Stream.Named(name)
 		usable := func(p *record.Principal) bool {
-			return slices.ContainsFunc(dataRights, func(right record.Right) bool { return c.config.Policy.Allow(p, right, o).Allowed })
+			allowed := func(right record.Right) bool { return c.config.Policy.Allow(p, right, o).Allowed }
+			return allowed(record.Discover) && slices.ContainsFunc(dataRights, allowed) // most streams take one question
 		}
 		if slices.ContainsFunc(patterns, func(pattern record.Object) bool { return covers(pattern, o) }) || slices.ContainsFunc(sessions, usable) {
 			streams = append(streams, name)
