@@ -138,6 +138,8 @@ func differences(old, next map[string]json.RawMessage) string {
 			parts = append(parts, "password removed")
 		case name == "credentials":
 			parts = append(parts, "password set")
+		case was == nil && len(is) > maxValue:
+			parts = append(parts, name+" set")
 		case len(was) > maxValue || len(is) > maxValue:
 			parts = append(parts, name+" changed")
 		case was == nil:

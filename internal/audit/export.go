@@ -80,7 +80,7 @@ func IsLastLine(text []byte) bool {
 }
 
 // ErrOtherKey reports an export in which no signature at all is by the given keys.
-var ErrOtherKey = errors.New("none of its signatures is by this key: the key is another installation's or is out of date, or the whole file is forged")
+var ErrOtherKey = errors.New("none of its signatures is by this key: the key is another installation's or is out of date, the JSON was reformatted, or the file is forged")
 
 // AsUTF8 undoes what some shells do to output that they save: a byte order mark, or UTF-16.
 func AsUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }

@@ -70,6 +70,7 @@ type allowance struct {
 
 // Note takes an event. For one that continues an entry, it allocates nothing.
 func (g *Gatherer) Note(e record.Event) {
+	e.Reason, _, _ = strings.Cut(e.Reason, "\nhint: ")
 	e.User, e.Object.Name, e.Reason = clip(e.User, maxName), clip(e.Object.Name, maxReason), clip(e.Reason, maxReason)
 	now := time.Now().UTC()
 	bundle, revision := g.stamp()

@@ -99,7 +99,7 @@ func unreachable(address string, err error) error {
 	switch {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		reason := strings.TrimPrefix(err.Error(), kerr.SaslAuthenticationFailed.Error())
-		return fmt.Errorf("the gateway at %s refused the login%s\nhint: check the profile's user and password", address, Printable([]byte(reason)))
+		return fmt.Errorf("the gateway at %s refused the login%s\nhint: check the profile's user and password, or that its token is still good", address, Printable([]byte(reason)))
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return fmt.Errorf("the gateway at %s does not offer this way to log in\nhint: check the profile's \"mechanism\"", address)
 	case untrusted:
