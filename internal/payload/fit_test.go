@@ -31,9 +31,9 @@ func TestTryNamesWhatDoesNotSuitASchema(t *testing.T) {
 			Masks:  []Mask{mask("cardNumber", Hash), mask("email", KeepLast), mask("others.ssn", Hash), mask("extra.a", Hash), mask("customer.pin", Null)},
 		}, []string{"at.seconds " + absent.Problem, `cardNumber is spelled "card_number" in the schema`, "customer.pin " + absent.Problem}},
 		{person, Spec{
-			Fields: []expr.Path{path("meta", "any"), path("nmae")},
+			Fields: []expr.Path{path("meta", "any"), path("alias")},
 			Masks:  []Mask{mask("kin.kin.name", Redact), mask("age", Hash), mask("pet.tame", Hash)},
-		}, []string{"nmae " + absent.Problem, "pet.tame " + cannotHold.Problem}},
+		}, []string{"alias " + absent.Problem, "pet.tame " + cannotHold.Problem}},
 	} {
 		var got []string
 		for _, m := range c.schema.Try(c.spec) {

@@ -93,19 +93,17 @@ func (s *Scanner) editEntry(part []occurrence, c *cover, depth int) {
 	inner := c.member(key.exact, key.folded)
 	value := s.partsOf(valueField, entry)
 	defer s.release(value)
-	shape := valueField.shape()
-	if len(value) > 0 {
-		shape = s.singleShape(value)
+	if len(value) == 0 { // a writer may leave out a value that is the default
+		value = []occurrence{{field: valueField}}
 	}
+	shape := s.singleShape(value)
 	switch mask, beneath := inner.plan(shape); {
 	case mask == nil && beneath == nil && !c.closed:
 		s.out = append(s.out, part[0].raw...)
 	case !inner.removes(shape):
 		mark := s.openField(f.number, f.wire)
 		s.out = append(s.out, f.message.byNumber[1].last(entry).raw...)
-		if len(value) > 0 {
-			s.editSingle(value, inner, true, depth+1)
-		}
+		s.editSingle(value, inner, true, depth+1)
 		s.closeField(f.number, f.wire, mark)
 	}
 }

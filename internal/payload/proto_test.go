@@ -256,7 +256,7 @@ func agreeWithProtobufLibrary(t testing.TB, codec Codec, d protoreflect.MessageD
 
 func TestConcatenatedMessagesMergeAsInTheLibrary(t *testing.T) {
 	schema, d := orders(t)
-	pieces := [][]byte{unknownField, {4 << 3, 5}} // a size that is not packed
+	pieces := [][]byte{unknownField, {4 << 3, 5}, []byte("\x32\x03\x0a\x01a")} // a size that is not packed, and a tag with no value
 	for _, text := range []string{
 		`id: 1`, `id: 2`, `customer {name: "a"}`, `customer {ssn: "b"}`, `sizes: [1, 2]`, `phone: "c"`, `agent {name: "d"}`, `agent {age: 5}`,
 		`tags {key: "a" value: "efg"}`, `tags {key: "a" value: "hij"}`, `secret: false`, `at {seconds: 5}`, `at {nanos: 6}`, `email {}`, `email {value: "k"}`,
