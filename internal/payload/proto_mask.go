@@ -39,6 +39,27 @@ func (s *Scanner) editMessage(m *protoMessage, parts []occurrence, c *cover, dep
 			s.editField(all[i:], c.field(f.name, f.aliases), f.required, depth+1)
 		}
 	}
+	if c.masked && m.known == ordinary {
+		s.maskDefaults(m, all, c, depth)
+	}
+}
+
+// maskDefaults masks the values that a writer left out, and that readers see all the same.
+func (s *Scanner) maskDefaults(m *protoMessage, all []occurrence, c *cover, depth int) {
+	for _, f := range m.fields {
+		if !f.hasDefault || f.isList || !f.takes(Hash) {
+			continue
+		}
+		inner := c.field(f.name, f.aliases)
+		if mask, _ := inner.plan(aScalar); mask == nil || !f.takes(mask.Kind) || !s.visit(depth) {
+			continue
+		}
+		s.charge(len(all))
+		if o := f.last(all); o.field == nil {
+			o.field = f
+			s.editSingle([]occurrence{o}, inner, false, depth)
+		}
+	}
 }
 
 // editField masks the first occurrence of rest. If it is needed, a mask leaves a blank and not a gap.

@@ -141,6 +141,15 @@ func TestNoOccurrenceOfAMaskedFieldIsLeft(t *testing.T) {
 	}
 }
 
+func TestDefaultThatWasLeftOutIsMaskedToo(t *testing.T) {
+	schema, _ := orders(t)
+	out, _ := hide(schema.Bare(), []byte{}, masks(mask("card_number", Redact), mask("id", Hash), mask("blob", Remove), mask("phone", Redact)))
+	zero, _ := hide(JSON, []byte("0"), masks(Mask{Kind: Hash}))
+	if want := order(t, `card_number: "***" id: `+string(zero)); !bytes.Equal(out, want) {
+		t.Errorf("got %q, want %q", out, want)
+	}
+}
+
 // R7
 func TestProtobufMaskThatCannotFitGivesNoValueAndTryForetellsIt(t *testing.T) {
 	schema, _ := orders(t)
