@@ -2,14 +2,10 @@ package sources
 
 import (
 	"crypto"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -24,31 +20,22 @@ import (
 	"github.com/weirproxy/weir/proxy/sidecar"
 )
 
-// startVault runs Vault with Transit on loopback, and points this process and its children to it.
-func startVault(t *testing.T) (vault func(args ...string) string) {
-	program := weirtest.Need(t, "vault")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address, token := free.Addr().String(), rand.Text()
-	free.Close()
-	t.Setenv("VAULT_ADDR", "http://"+address)
-	t.Setenv("VAULT_TOKEN", token)
-	server := exec.CommandContext(t.Context(), program, "server", "-dev", "-dev-no-store-token", "-dev-root-token-id", token, "-dev-listen-address", address)
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = server.Wait() }) // the end of the test kills it
-	weirtest.Eventually(t, "Vault", func() bool { return exec.Command(program, "secrets", "enable", "transit").Run() == nil })
-	return func(args ...string) string { return succeeds(t, exec.Command(program, args...)) }
+// startVault points this process and its children to a new Vault, with leave only to read keys and sign.
+func startVault(t *testing.T) *weirtest.Vault {
+	vault := weirtest.StartVault(t)
+	vault.Write("sys/policies/acl/source", map[string]any{"policy": `
+		path "transit/keys/*" { capabilities = ["read"] }
+		path "transit/sign/*" { capabilities = ["update"] }`})
+	t.Setenv("VAULT_ADDR", vault.Address)
+	t.Setenv("VAULT_TOKEN", vault.Write("auth/token/create", map[string]any{"policies": []string{"source"}}).Auth.ClientToken)
+	return vault
 }
 
 // K5
 func TestASourceSignsWithAKeyInVault(t *testing.T) {
 	vault, s := startVault(t), start(t)
 	for kind, scheme := range map[string]string{"rsa-2048": run.RSAPKCS1, "ecdsa-p256": run.ECDSA, "ecdsa-p384": run.ECDSA, "ed25519": run.Ed25519} {
-		vault("write", "transit/keys/"+kind, "type="+kind)
+		vault.Write("transit/keys/"+kind, map[string]any{"type": kind})
 		succeeds(t, s.Admin.Weir("user", "enrol", "exchange", "--public-key", "hashivault://"+kind))
 		if keys := s.keys(); keys[len(keys)-1].Scheme != scheme {
 			t.Errorf("%s is enrolled for %s", kind, keys[len(keys)-1].Scheme)
@@ -64,22 +51,15 @@ func TestASourceSignsWithAKeyInVault(t *testing.T) {
 	// A signer that was running keeps to its version; one that starts takes the new one.
 	running, err := s.exchange.Profile.Signer()
 	s.Must(err)
-	vault("write", "-f", "transit/keys/rsa-2048/rotate")
+	vault.Write("transit/keys/rsa-2048/rotate", nil)
 	s.exchange.Key = running
 	s.accepted(s.write(s.exchange.Client(), s.signer()))
 	fails(t, s.produce("hashivault://rsa-2048"), "not enrolled")
 
 	// An admin who has only the public key must say how it pads.
-	var read struct {
-		Data struct {
-			Keys map[string]struct {
-				PublicKey string `json:"public_key"`
-			}
-		}
-	}
-	s.Must(json.Unmarshal([]byte(vault("read", "-format=json", "transit/keys/rsa-2048")), &read))
+	version := vault.Read("transit/keys/rsa-2048")["keys"].(map[string]any)["2"].(map[string]any)
 	public := filepath.Join(t.TempDir(), "next.pub")
-	s.Must(os.WriteFile(public, []byte(read.Data.Keys["2"].PublicKey), 0o600))
+	s.Must(os.WriteFile(public, []byte(version["public_key"].(string)), 0o600))
 	succeeds(t, s.Admin.Weir("user", "enrol", "exchange", "--public-key", public))
 	fails(t, s.produce("hashivault://rsa-2048"), fmt.Sprintf(`"--scheme %s"`, run.RSAPKCS1))
 	succeeds(t, s.Admin.Weir("user", "alter", "exchange", "--remove-key", s.keys()[5].Fingerprint))
