@@ -350,3 +350,27 @@ func FuzzHeadFile(f *testing.F) {
 		}
 	})
 }
+
+func TestNoteOfKeysIsAppliedOnlyAfterTheKeyLogUpToIt(t *testing.T) {
+	c := newCluster()
+	a := c.start(t)
+	a.addRole(t, "a")
+	b, keysBefore := c.start(t), values(t, c.keys)
+	check(t, a.config.Keys.Rotate(t.Context(), record.ID{1}))
+	must(a.NoteKeys(t.Context(), "admin"))
+	check(t, b.Sync(t.Context()))
+	if b.want(t, 2, "a"); b.config.Keys.Mark() != a.config.Keys.Mark() {
+		t.Error("the other replica has not read the rotation")
+	}
+	short := cluster{embedded.NewLog(), c.catalog, c.leases}
+	plant(t, short.keys, keysBefore...)
+	_, err := short.open(t, "")
+	wantError(t, err, "has lost entries")
+}
+
+func TestGoldenNoteOfKeysHasItsMark(t *testing.T) {
+	c := must(decodeContent(golden("note-of-keys.json")))
+	if want := must(os.ReadFile("../../keymgmt/testdata/keys-anchor")); !bytes.Equal(must(c.Keys.MarshalText()), want) {
+		t.Errorf("the mark is %+v", c.Keys)
+	}
+}
