@@ -56,6 +56,24 @@ func TestBackupRestoresEverythingUnderANewKeystoreAndNothingDestroyed(t *testing
 	}
 }
 
+func TestKeyThatWasLostWithItsProviderHoldsUpNoErasure(t *testing.T) {
+	log, ctx := embedded.NewLog(), t.Context()
+	ring := open(t, keymgmt.Config{Log: log})
+	erased, kept := subjectKey(t, ring, quotes, "erased"), subjectKey(t, ring, quotes, "kept")
+	backup, _, err := ring.Export(ctx, passphrase)
+	check(t, err)
+	subjectKey(t, ring, quotes, "too late")
+	c := keymgmt.Config{Log: log, Provider: at(otherKeystore(t))}
+	must(keymgmt.Import(ctx, c, "admin", backup, passphrase))
+	restored := open(t, c)
+	must(restored.Destroy(ctx, "admin", keymgmt.Selection{Subject: []byte("erased")}, 0))
+	check(t, restored.Tend(ctx))
+	wantNoCopy(t, log, c.Provider, erased)
+	if wantOpen(t, restored, kept); restored.Inventory().Stranded != 1 {
+		t.Errorf("%d keys are reported as stranded", restored.Inventory().Stranded)
+	}
+}
+
 func TestBackupThatDoesNotFitIsRefusedWithItsCauseAndWritesNothing(t *testing.T) {
 	backup, others := must(os.ReadFile("testdata/backup.pem")), embedded.NewLog()
 	stranger := at(otherKeystore(t))

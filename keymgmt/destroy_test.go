@@ -201,6 +201,15 @@ func TestErasureAtAnyStepOfARewrapLeavesNoCopy(t *testing.T) {
 	})
 }
 
+func TestReplicaThatHasNotSeenARewrapFindsTheNewCopy(t *testing.T) {
+	c := keymgmt.Config{Log: embedded.NewLog(), Provider: at(ownKeystore(t))}
+	ring := open(t, c)
+	key := must(ring.StreamKey(t.Context(), quotes, "", 1))
+	behind := open(t, c)
+	must(ring.Rewrap(t.Context(), "admin"))
+	wantOpen(t, behind, key)
+}
+
 func TestEveryRunningReplicaDeletesTheOldWrappingKeyFromItsOwnKeystore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, paths := embedded.NewLog(), []string{ownKeystore(t), ownKeystore(t)}

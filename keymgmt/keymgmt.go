@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/internal/keyring"
+	"github.com/weirproxy/weir/keymgmt/internal/provider"
 	"github.com/weirproxy/weir/keymgmt/internal/signing"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -28,6 +29,9 @@ var (
 	ErrDestroyed = keyring.ErrDestroyed
 	// ErrNoLevel reports a key of a level whose wrapping key this gateway lacks.
 	ErrNoLevel = keyring.ErrNoLevel
+	// ErrGone reports a key that no entry has destroyed, but which the provider firmly
+	// declines to unwrap. Only an operator can bring it back.
+	ErrGone = provider.ErrGone
 	// ErrUnknownSigner reports a signature by no key that this replica trusts so far.
 	ErrUnknownSigner = signing.ErrOtherKey
 	// ErrShort reports a key log that lacks entries which it is known to have had.
@@ -47,6 +51,7 @@ type Config struct {
 	Events record.Sink      // may be nil
 	Now    func() time.Time // the default is time.Now
 	// MaxAge is how long new records are sealed under one key. The default is 30 days.
+	// It spares the purpose "catalog".
 	MaxAge time.Duration
 	// MaxUses is how many records a Keyring seals under one key. The default is 2³².
 	MaxUses uint64
@@ -106,7 +111,7 @@ func (k *Keyring) Key(id seal.KeyID) (*seal.Key, bool) { return k.ring.Key(id) }
 // Lookup returns a key, and unwraps it if need be. With refresh, an id that is not
 // known is looked for in the rest of the log, so that [ErrUnknownKey] proves that
 // no valid header had it when the call began. Any error but that,
-// [ErrDestroyed] and [ErrNoLevel] may pass.
+// [ErrDestroyed], [ErrNoLevel] and [ErrGone] may pass.
 func (k *Keyring) Lookup(ctx context.Context, id seal.KeyID, refresh bool) (*seal.Key, error) {
 	return k.ring.Lookup(ctx, id, refresh)
 }

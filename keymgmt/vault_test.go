@@ -97,6 +97,9 @@ func outsideRotationIsTakenUp(t *testing.T, v vaultKey) {
 	wantOpen(t, open(t, keymgmt.Config{Log: before, Provider: c.Provider}), key) // nothing was deleted
 	v.Write("transit/keys/"+v.name+".wrap/config", map[string]any{"min_decryption_version": 2})
 	wantOpen(t, open(t, c), key)
+	if _, err := keymgmt.Open(t.Context(), keymgmt.Config{Log: before, Provider: c.Provider}); !errors.Is(err, keymgmt.ErrGone) {
+		t.Errorf("under a version that Vault has disowned: %v", err)
+	}
 }
 
 func erasureTrims(t *testing.T, v vaultKey) {

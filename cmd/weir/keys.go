@@ -14,6 +14,8 @@ import (
 	"github.com/weirproxy/weir/internal/control/api"
 )
 
+const newBackup = `a backup from before now cannot restore later changes to the catalog; run "weir keys export" again`
+
 func init() { register(keysCommand) }
 
 func keysCommand(a *app) *cobra.Command {
@@ -66,6 +68,9 @@ func keysRotate(a *app) *cobra.Command {
 	cmd := a.control("rotate STREAM...", "Seal new records under new keys, on every replica", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		outcome, err := c.RotateKeys(ctx, api.RotateKeys{Streams: args, All: all})
 		r.say("rotated the keys of %s", cmp.Or(strings.Join(args, ", "), "every stream, and Weir's own"))
+		if all {
+			r.warnings = []string{newBackup}
+		}
 		return outcome, err
 	})
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -84,6 +89,7 @@ func keysRotateSigning(a *app) *cobra.Command {
 	cmd := a.control("rotate-signing", "Replace the gateway's signing key", func(ctx context.Context, c *api.Client, _ []string, r *report) (any, error) {
 		key, err := c.RotateSigningKey(ctx)
 		r.say("the gateway now signs with the key %s; what the old ones signed still verifies", key.ID)
+		r.warnings = []string{newBackup}
 		return key, err
 	})
 	cmd.Example = "  weir keys rotate-signing"

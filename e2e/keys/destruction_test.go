@@ -69,7 +69,7 @@ func TestReaderIsToldWhenItsGatewayLacksTheLevelsKey(t *testing.T) {
 	r := rig.Start(t)
 	topic := r.Stream("plans", api.Settings{Label: new("secret")})
 	alice := r.User("alice", "read,write stream:"+topic)
-	CLEAR
+	weir(t, r.Admin, 0, "user", "alter", "alice", "--clearance", "secret")
 	lowered := filepath.Join(t.TempDir(), "keystore.pem")
 	weir(t, r.Admin, 0, "keys", "add-level", "secret", "-c", configOf(r))
 	weir(t, r.Admin, 0, "keys", "copy", lowered, "--without", "secret", "-c", configOf(r))
@@ -105,7 +105,8 @@ func TestErasedSubjectOpensNowhereEvenWithAnOldCopyOfTheKeys(t *testing.T) {
 		t.Errorf("weir open printed:\n%s", opened)
 	}
 	wantAudited(t, r, "admin", "a subject's keys")
-	if n := len(must(r.Admin.Control().SearchAudit(r.Context(), audit.Query{Text: "ann-47"})).Entries); n > 0 || strings.Contains(r.Log()+fmt.Sprintf("%s", keys.entries()), "ann-47") {
+	audited := must(r.Admin.Control().SearchAudit(r.Context(), audit.Query{})).Entries
+	if strings.Contains(fmt.Sprintf("%s %v %s", r.Log(), audited, keys.entries()), "ann-47") {
 		t.Error("the subject's name was stored")
 	}
 

@@ -59,7 +59,9 @@ func wantValues(t *testing.T, u *rig.User, topic string, want ...string) {
 func wantAudited(t *testing.T, r *rig.Rig, user, text string) {
 	t.Helper()
 	weirtest.Eventually(t, fmt.Sprintf("the audit log to show %q by %s", text, user), func() bool {
-		return len(must(r.Admin.Control().SearchAudit(r.Context(), audit.Query{User: user, Text: text})).Entries) > 0
+		// By kind, since this very search is audited too.
+		query := audit.Query{User: user, Text: text, Kinds: []record.EventKind{record.Changed, record.Withheld}}
+		return len(must(r.Admin.Control().SearchAudit(r.Context(), query)).Entries) > 0
 	})
 }
 

@@ -4,9 +4,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/node"
+	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 	"github.com/weirproxy/weir/keymgmt"
 )
@@ -48,6 +52,33 @@ func TestBackupRestoresEveryRecordAfterTheMachineAndTheKeysTopicAreLost(t *testi
 	wantValues(t, alice, orders, `{"customer":1}`, `{"customer":2}`)
 	wantText(t, weir(t, r.Admin, 0, "keys", "erase", "2", "--dry-run"), "1 records from offset 1")
 	wantAudited(t, r, "local:*", "restored the keys")
+}
+
+func TestStaleBackupStillStartsAGatewayAndOpensWhatItCovers(t *testing.T) {
+	r := rig.Start(t, rig.Options{Configure: func(c *node.Config) { c.Keys.RotateAfter = time.Second }})
+	topic := r.Stream("notes", api.Settings{OnInvalid: "skip"})
+	alice := r.User("alice", "read,write stream:"+topic)
+	r.Produce(alice.Signing(), topic, "covered")
+	backup := fileWith(t, string(must(r.Admin.Control().ExportKeys(r.Context(), "a long passphrase")).File))
+	weirtest.Eventually(t, "the keys to age", func() bool {
+		keys := must(r.Admin.Control().Keys(r.Context(), "")).Keys
+		return !slices.ContainsFunc(keys, func(k api.DataKey) bool {
+			return k.State == "sealing" && k.Purpose != "catalog" && k.Purpose != "audit"
+		})
+	})
+	r.Produce(alice.Signing(), topic, "lost")
+	r.WritePolicy("package weir\n")
+	r.Grant("user:alice", "discover cluster")
+	must(r.Admin.Control().RotateKeys(r.Context(), api.RotateKeys{Streams: []string{topic}}))
+	r.Stop()
+	r.Must(r.Start()) // which archives the new policy
+	r.Stop()
+
+	own(t, r, "keys").delete()
+	must(node.ImportKeys(r.Context(), r.Config, backup, "a long passphrase"))
+	r.Must(r.Start())
+	r.Produce(alice.Signing(), topic, "new")
+	wantValues(t, alice, topic, "covered", "new")
 }
 
 func TestNewReplicaRefusesACatalogCutBeforeARevocationAndKeysCutBeforeADestruction(t *testing.T) {

@@ -115,7 +115,7 @@ func (c *caller) listKeys(ctx context.Context, only string) (api.Keys, error) {
 
 func unfinished(keys keymgmt.Inventory) (warnings []string) {
 	if keys.Stranded > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d keys are still to be rewrapped, by a gateway that holds their level", keys.Stranded))
+		warnings = append(warnings, fmt.Sprintf("%d keys are still to be rewrapped, by a gateway that holds their wrapping key; if that is lost, destroy them", keys.Stranded))
 	}
 	if keys.Trouble != "" {
 		warnings = append(warnings, oneLine(errors.New(keys.Trouble)))

@@ -22,6 +22,7 @@ type wrap struct {
 	key     string // the wrapping key
 	version int
 	binding []byte
+	logged  bool // it holds a copy of a key; guarded by Ring.mu
 
 	unwrapping flight
 	open       atomic.Pointer[opening]
@@ -68,14 +69,20 @@ func (r *Ring) keep(w *wrap, secret []byte) *opening {
 
 // secretOf returns a copy of a key's bytes, from the first of its copies that opens.
 func (r *Ring) secretOf(ctx context.Context, k *dataKey) ([]byte, *opening, error) {
-	secret, from, err := r.tryCopies(ctx, k)
-	if err != nil && !errors.Is(err, ErrDestroyed) && !errors.Is(err, ErrNoLevel) {
+	for {
+		before := r.Mark()
+		secret, from, err := r.tryCopies(ctx, k)
+		if !errors.Is(err, provider.ErrGone) {
+			return secret, from, err
+		}
 		// Another replica may have rewrapped it, and deleted what this one knows of.
-		if before := r.Mark(); r.Refresh(ctx) == nil && r.Mark() != before {
-			return r.tryCopies(ctx, k)
+		if err := r.Refresh(ctx); err != nil {
+			return nil, nil, err
+		}
+		if r.Mark() == before {
+			return nil, nil, fmt.Errorf("%w\nhint: restore it at the key provider, or run \"weir keys import\"", err)
 		}
 	}
-	return secret, from, err
 }
 
 func (r *Ring) tryCopies(ctx context.Context, k *dataKey) ([]byte, *opening, error) {
@@ -91,7 +98,7 @@ func (r *Ring) tryCopies(ctx context.Context, k *dataKey) ([]byte, *opening, err
 	if !k.live() {
 		return nil, nil, ErrDestroyed
 	}
-	var fault, lacking error
+	var fault, lacking, gone error
 	for _, c := range copies {
 		o, err := r.opened(ctx, c.wrap)
 		if err == nil {
@@ -102,11 +109,13 @@ func (r *Ring) tryCopies(ctx context.Context, k *dataKey) ([]byte, *opening, err
 		}
 		if errors.Is(err, provider.ErrNoKey) {
 			lacking = cmp.Or(lacking, lacks(level, c.wrap.key))
+		} else if errors.Is(err, provider.ErrGone) {
+			gone = cmp.Or(gone, err)
 		} else {
 			fault = cmp.Or(fault, err)
 		}
 	}
-	return nil, nil, cmp.Or(fault, lacking, errors.New("its wrapping key was deleted\nhint: \"weir keys import\" restores it from a backup"))
+	return nil, nil, cmp.Or(fault, lacking, gone, provider.ErrGone)
 }
 
 // lacks words a missing wrapping key. Every gateway needs that of the lowest level, so
@@ -115,7 +124,7 @@ func lacks(level, key string) error {
 	if level != "" {
 		return fmt.Errorf("%w, %q", ErrNoLevel, level)
 	}
-	return fmt.Errorf("the key provider does not hold the wrapping key %q\nhint: check the section \"keys\" of the config; during a move to another provider, it names both", key)
+	return fmt.Errorf("%w, %q\nhint: check the section \"keys\" of the config; during a move to another provider, it names both", provider.ErrNoKey, key)
 }
 
 func (k *dataKey) unpack(c keyCopy, o *opening) ([]byte, error) {

@@ -168,6 +168,7 @@ func (r *Ring) moveLevel(ctx context.Context, level string, keys []*dataKey) err
 	if err != nil {
 		return err
 	}
+	defer r.forgetUnused(packer.wrap)
 	for some := range slices.Chunk(keys, keysPerMove) {
 		// The log is read after the wrapping. So a key whose destruction is not seen here
 		// is under a version that is older than the one which that destruction will bring.
@@ -183,9 +184,12 @@ func (r *Ring) moveLevel(ctx context.Context, level string, keys []*dataKey) err
 				continue
 			}
 			secret, _, err := r.secretOf(ctx, k)
-			if err == nil {
+			switch {
+			case err == nil:
 				moving = append(moving, clearKey{k.Description, secret})
-			} else if !errors.Is(err, ErrDestroyed) {
+			case errors.Is(err, ErrDestroyed), errors.Is(err, provider.ErrGone), errors.Is(err, provider.ErrNoKey):
+				// Waiting will not open it. It holds up only the deletion of its own wrapping key.
+			default:
 				return fmt.Errorf("cannot unwrap key %s, of %s: %w", k.ID, k.Scope, err)
 			}
 		}
@@ -207,6 +211,9 @@ func (r *Ring) provenPacker(ctx context.Context, level string) (*opening, error)
 	defer clear(back)
 	if err == nil && !bytes.Equal(back, packer.secret()) {
 		err = errors.New("the key provider does not give back what it wrapped")
+	}
+	if err != nil {
+		r.forgetUnused(packer.wrap)
 	}
 	return packer, err
 }

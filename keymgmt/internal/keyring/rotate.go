@@ -59,13 +59,22 @@ func (r *Ring) newestOf(scope header.Scope) *dataKey {
 	return r.newest[scope]
 }
 
+// maxAge spares the catalog, or a backup would one day, with no one's doing, stop being
+// enough to start a gateway.
+func (r *Ring) maxAge(scope *header.Scope) time.Duration {
+	if scope.Purpose == "catalog" {
+		return 100 * 365 * 24 * time.Hour
+	}
+	return r.config.MaxAge
+}
+
 // sealing applies the stricter of the maker's age limit and this replica's.
 func (r *Ring) sealing(k *dataKey, now time.Time) bool {
 	if k == nil || k.retired.Load() {
 		return false
 	}
 	age := now.Sub(k.Created)
-	return age < r.config.MaxAge && age >= -maxClockSkew && now.Before(k.Expires)
+	return age < r.maxAge(&k.Scope) && age >= -maxClockSkew && now.Before(k.Expires)
 }
 
 // claim counts uses against a key, and reports whether it may seal them. Once it may
@@ -105,7 +114,7 @@ func epochAfter(k *dataKey) uint64 {
 
 func (r *Ring) describe(scope header.Scope, epoch uint64) header.Description {
 	now := r.now()
-	d := header.Description{Scope: scope, Epoch: epoch, Created: now, Expires: now.Add(r.config.MaxAge)}
+	d := header.Description{Scope: scope, Epoch: epoch, Created: now, Expires: now.Add(r.maxAge(&scope))}
 	for d.ID == (seal.KeyID{}) || r.known(d.ID) != nil {
 		rand.Read(d.ID[:])
 	}
@@ -136,15 +145,14 @@ func (r *Ring) writeHeader(ctx context.Context, d header.Description, uses uint6
 	if err != nil {
 		return err
 	}
+	defer r.forgetUnused(o.wrap)
 	r.mu.Lock()
 	r.reserved[d.ID] = uses
 	r.mu.Unlock()
 	err = r.write(ctx, &header.Header{Description: d, WrappingKey: o.wrap.name, Wrapped: []byte(o.wrap.wrapped)})
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if delete(r.reserved, d.ID); r.keys[d.ID] == nil {
-		delete(r.wraps, o.wrap.wrapID)
-	}
+	delete(r.reserved, d.ID)
 	return err
 }
 

@@ -149,7 +149,7 @@ func (r *Ring) addCopy(d *header.Description, c keyCopy) {
 	if fits {
 		r.noteUse(level, c.wrap.key)
 	}
-	k.copies = append(k.copies, c)
+	k.copies, c.wrap.logged = append(k.copies, c), true
 }
 
 func (r *Ring) addKey(d *header.Description) *dataKey {

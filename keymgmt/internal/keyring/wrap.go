@@ -32,17 +32,24 @@ func (r *Ring) wrapSecret(ctx context.Context, level string, secret, binding []b
 		lowered := r.usedFor[""][w.key] && r.standsApart(level)
 		// A version that was closed just now is found out when the entry is read back.
 		suits := !lowered && r.fits(level, &wrap{key: w.key, version: r.closed[w.key]})
-		if !suits {
-			delete(r.wraps, w.wrapID)
-		}
 		r.mu.Unlock()
 		if suits {
 			return r.keep(w, secret), nil
 		}
+		r.forgetUnused(w)
 	}
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return nil, lacks(level, r.homes[""])
+}
+
+// forgetUnused drops a wrap that did not make it into the log.
+func (r *Ring) forgetUnused(w *wrap) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !w.logged {
+		delete(r.wraps, w.wrapID)
+	}
 }
 
 func (r *Ring) wrapBy(ctx context.Context, p provider.Provider, level string, secret, binding []byte) (string, []byte, error) {

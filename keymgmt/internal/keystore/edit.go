@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -112,11 +113,14 @@ func (s *Store) rewrite(change func(*contents) error) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := lockedfile.MutexAt(path + ".lock").Lock()
+	lock, err := lockedfile.OpenFile(path+".lock", os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return fmt.Errorf("%w\nhint: Weir needs to write in the keystore's folder", err)
+		return fmt.Errorf("%w\nhint: Weir needs to write in the keystore's folder; if it may not, see \"weir keys tend\"", err)
 	}
-	defer unlock()
+	defer lock.Close()
+	if info, err := os.Stat(path); err == nil {
+		keepOwner(lock, info)
+	}
 	file, err := readFile(path)
 	if err != nil {
 		return err

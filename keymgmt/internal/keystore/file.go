@@ -72,6 +72,11 @@ func random(n int) []byte {
 	return b
 }
 
+type owned interface {
+	Chown(uid, gid int) error
+	Chmod(fs.FileMode) error
+}
+
 // writeNew links a finished file into place. Unlike renaming, that fails if the
 // name is taken.
 func writeNew(path string, data []byte) error { return write(path, data, os.Link) }
@@ -84,6 +89,9 @@ func write(path string, data []byte, place func(from, to string) error) error {
 	f, err := os.CreateTemp(dir, ".keystore-*") // with mode 0600
 	if err != nil {
 		return err
+	}
+	if old, err := os.Stat(path); err == nil {
+		keepOwner(f, old)
 	}
 	_, err = f.Write(data)
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {

@@ -144,7 +144,7 @@ func (s *Store) Unwrap(_ context.Context, name string, wrapped, binding []byte) 
 	}
 	secret, err := aead.Open(nil, nil, wrapped, binding)
 	if err != nil {
-		return nil, fmt.Errorf("the keystore's wrapping key %q does not open it", name)
+		return nil, fmt.Errorf("%w: the keystore's %q does not open it", provider.ErrGone, name)
 	}
 	return secret, nil
 }
@@ -193,7 +193,7 @@ func (c *contents) derive(key string, version int) (wrappingKey, error) {
 		return k, err
 	}
 	if len(c.versions(key)) > 0 {
-		return wrappingKey{}, fmt.Errorf("the wrapping key %q was deleted from the keystore", provider.Name(key, version))
+		return wrappingKey{}, fmt.Errorf("%w: %q was deleted from the keystore", provider.ErrGone, provider.Name(key, version))
 	}
 	return wrappingKey{}, provider.ErrNoKey
 }

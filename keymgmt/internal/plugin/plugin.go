@@ -83,7 +83,7 @@ type message struct {
 
 var (
 	errConflict = errors.New("another writer got in between")
-	codes       = map[string]error{"no_key": provider.ErrNoKey, "unsupported": errors.ErrUnsupported, "conflict": errConflict}
+	codes       = map[string]error{"no_key": provider.ErrNoKey, "gone": provider.ErrGone, "unsupported": errors.ErrUnsupported, "conflict": errConflict}
 )
 
 // call runs the program once. Keys pass through pipes only, and nothing that it

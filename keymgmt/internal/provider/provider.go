@@ -13,7 +13,10 @@ import (
 
 // ErrNoKey reports a wrapping key that a provider does not hold, or may not use.
 // Unlike a fault, it does not pass by itself.
-var ErrNoKey = errors.New("the key provider does not hold that wrapping key")
+var ErrNoKey = errors.New("the key provider does not hold the wrapping key")
+
+// ErrGone reports a provider's firm answer that it cannot unwrap something.
+var ErrGone = errors.New("its wrapping key is gone")
 
 // A Provider is a keymgmt.Provider.
 type Provider interface {

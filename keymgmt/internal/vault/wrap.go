@@ -80,6 +80,9 @@ func (p *Provider) Unwrap(ctx context.Context, name string, wrapped, binding []b
 	}
 	var answer struct{ Plaintext []byte }
 	err = p.call(ctx, p.transit("decrypt", key), map[string]any{"ciphertext": string(wrapped), "associated_data": encode(binding)}, &answer)
+	if refusedWith(err, http.StatusBadRequest) { // no such key, no such version, or another key of that name
+		return nil, fmt.Errorf("%w: %w", provider.ErrGone, err)
+	}
 	return answer.Plaintext, p.denied(ctx, key, err)
 }
 
