@@ -146,10 +146,11 @@ func (s side) on(object record.Object) (standing, error) {
 		}
 		for _, right := range rightsOnRecords {
 			if _, held := rights[string(right)]; held && object.Kind == record.Stream {
-				// A rule about records that fails lets none through.
-				if sight, err := s.engine.Sight(session, right, object.Name); err == nil {
-					most.sights[right] = wider(most.sights[right], sight)
+				sight, err := s.engine.Sight(session, right, object.Name)
+				if err != nil { // nothing is sure then, so it must not pass for narrower
+					sight = &access.Sight{Rows: access.Filter{{{Text: "unknown: " + err.Error()}}}}
 				}
+				most.sights[right] = wider(most.sights[right], sight)
 			}
 		}
 	}
@@ -225,12 +226,6 @@ func heldWhen(held bool, times []string) string {
 }
 
 func compareSights(right record.Right, before, after *access.Sight) (changes []Change) {
-	if before == nil {
-		before = new(access.Sight)
-	}
-	if after == nil {
-		after = &access.Sight{Masks: before.Masks, Labels: before.Labels}
-	}
 	note := func(what, was, is string, widens bool) {
 		if was != is {
 			changes = append(changes, Change{What: string(right) + " " + what, Before: was, After: is, Widens: widens})

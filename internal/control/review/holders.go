@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -105,17 +106,37 @@ func WhoCan(ctx context.Context, e *policies.Engine, state *catalog.State, q api
 	return api.Holders{Holders: found, Warnings: caveats(state, "", right, object)}, err
 }
 
-// explain adds to policy's explanation that a view shows only what its reader may
-// read of the stream beneath.
+// explain adds what the gateway asks besides the right to read: clearance for the
+// stream's own label, and for a view all of that on the stream beneath.
 func explain(e *policies.Engine, state *catalog.State, p *record.Principal, right record.Right, object record.Object) (access.Explanation, error) {
 	why, err := e.Explain(p, right, object)
 	stream := state.Streams[object.Name]
 	isTopic := object.Kind == record.Stream || object.Kind == record.View
-	if err != nil || !why.Allowed || right != record.Read || !isTopic || stream == nil || stream.View == nil {
+	if err != nil || !why.Allowed || right != record.Read || !isTopic || stream == nil {
 		return why, err
 	}
-	base, err := e.Explain(p, right, record.Stream.Named(stream.View.On))
-	why.Grants, why.Sight = append(why.Grants, base.Grants...), base.Sight
+	if cleared, fault := e.ReadsAt(p, stream.Name, stream.Label); !cleared {
+		why.Allowed, why.Sight = false, nil
+		why.Reason = fmt.Sprintf("the stream's label is %s, and the session's clearance is %s", e.LabelName(stream.Label), why.Clearance)
+		if fault != nil {
+			why.Reason, _, _ = strings.Cut("the stream's label cannot be read: "+fault.Error(), "\n")
+		}
+		return why, nil
+	}
+	if stream.View == nil {
+		return why, nil
+	}
+	if beneath := state.Streams[stream.View.On]; beneath == nil || beneath.View != nil {
+		why.Allowed, why.Sight, why.Reason = false, nil, "the stream beneath the view is gone"
+		return why, nil
+	}
+	base, err := explain(e, state, p, right, record.Stream.Named(stream.View.On))
+	why.Sight = base.Sight
+	for _, g := range base.Grants {
+		if !slices.ContainsFunc(why.Grants, func(known access.Grant) bool { return known.String() == g.String() }) {
+			why.Grants = append(why.Grants, g)
+		}
+	}
 	for _, rule := range base.Rules {
 		if !slices.Contains(why.Rules, rule) {
 			why.Rules = append(why.Rules, rule)

@@ -71,5 +71,11 @@ func Explain(e *policies.Engine, state *catalog.State, q api.Question) (api.Expl
 		why.Allowed, why.Sight = false, nil
 		why.Reason, _, _ = strings.Cut("the login is refused: "+refused.Error(), "\n")
 	}
-	return api.Explanation{Explanation: why, Warnings: caveats(state, q.User, right, object)}, err
+	notes := caveats(state, q.User, right, object)
+	if stream := state.Streams[object.Name]; stream != nil && why.Sight != nil && right != record.Read {
+		if d, _ := e.WritesAt(p, stream.Name, stream.Label); !d.Allowed {
+			notes = append(notes, fmt.Sprintf("without declassify, the session writes only records labelled %s or higher", why.Clearance))
+		}
+	}
+	return api.Explanation{Explanation: why, Warnings: notes}, err
 }

@@ -100,6 +100,22 @@ permit if input.principal.name == "eve"`)
 	}
 }
 
+func TestReadingIsExplainedWithTheStreamsLabelAndThroughAView(t *testing.T) {
+	state := must(state.Apply(
+		catalog.Change{PutStream: &catalog.Stream{Name: "quotes", Owner: "olga", Label: "internal", Seal: catalog.SealRecord, OnInvalid: catalog.Halt}},
+		catalog.Change{PutStream: &catalog.Stream{Name: "dear", Owner: "ann", View: &catalog.View{On: "quotes"}, Seal: catalog.SealNone, OnInvalid: catalog.Halt}},
+	))
+	for data, want := range map[string]bool{"": false, "---\nroles: {basic: {clearance: internal}}": true} {
+		e := engine(t, data).Fixed(state, noon)
+		for _, object := range []string{"stream:quotes", "view:dear"} {
+			why := must(Explain(e, state, api.Question{User: "ann", Right: "read", Object: object}))
+			if why.Allowed != want || strings.Contains(why.Reason, "label is internal") == want {
+				t.Errorf("%s, with %q: got %+v", object, data, why)
+			}
+		}
+	}
+}
+
 func TestWhoCanFindsEveryWayToARight(t *testing.T) {
 	e := engine(t, "deny contains 1 if input.principal.name == \"bob\"\npermit if input.principal.name == \"eve\"\n---\nusers: {gil: {roles: [basic]}}")
 	var got []string

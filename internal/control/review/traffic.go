@@ -34,7 +34,13 @@ func ReadTraffic(r io.Reader) (Traffic, error) {
 		if len(line) == 0 {
 			continue
 		}
-		var e audit.Entry
+		var e struct { // what matters here of an audit.Entry
+			Version      int `json:"v"`
+			Kind         record.EventKind
+			User, Object string
+			Right        record.Right
+			Events       int64
+		}
 		if json.Unmarshal(line, &e) != nil || e.Kind == "" {
 			return nil, fmt.Errorf("line %d is not an entry of the audit log\nhint: give the JSON Lines that \"weir audit export\" writes", number)
 		}
