@@ -3,6 +3,8 @@ package main
 import (
 	"os"
 	"testing"
+
+	"github.com/weirproxy/weir/policies"
 )
 
 func TestAGrantsTermsAreReadAsTypedAndShownAsUnderstood(t *testing.T) {
@@ -26,12 +28,14 @@ func TestAGrantsTermsAreReadAsTypedAndShownAsUnderstood(t *testing.T) {
 }
 
 func TestThePolicyToolsWorkOnFilesAloneAndADiffCanFail(t *testing.T) {
-	c := newConsole(t)
-	c.expect("stream create quotes", 0, "")
-	c.expect("user create ann", 0, "")
-	c.expect("grant read stream:quotes --to user:ann", 0, "")
-	c.expect("export state.yaml", 0, "")
-	c.check(os.Remove("admin.yaml"))
+	c := &console{t: t}
+	t.Chdir(t.TempDir())
+	c.check(policies.WriteStarter("policy"))
+	c.check(os.WriteFile("state.yaml", []byte(`version: 1
+users: [{name: admin, roles: [admin]}, {name: ann}]
+streams: [{name: quotes, owner: admin}]
+grants: [{rights: [read], object: "stream:quotes", holder: "user:ann"}]
+`), 0o600))
 	c.check(os.Mkdir("strict", 0o700))
 	c.check(os.WriteFile("strict/a.rego", []byte("package weir\nrestricted if input.principal.name == \"ann\"\nvisible if input.record.value.price < 5\n"), 0o600))
 
