@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/policies"
 )
@@ -79,7 +80,7 @@ func policyBundleCommand(a *app) *cobra.Command {
 	})
 	cmd.Example = "  weir policy bundle\n  weir policy bundle --history\n  weir policy bundle --at 2026-03-01T09:00:00Z --save march.tar.gz"
 	cmd.Flags().BoolVar(&history, "history", false, "list every bundle that was active")
-	cmd.Flags().StringVar(&at, "at", "", "take the bundle that was active at this `time`")
+	cmd.Flags().StringVar(&at, "at", "", "take the bundle that was active at this `moment`, or so long ago, such as 2h")
 	cmd.Flags().StringVar(&save, "save", "", "write the bundle to this `file`")
 	cmd.MarkFlagsMutuallyExclusive("history", "at")
 	cmd.MarkFlagsMutuallyExclusive("history", "save")
@@ -95,10 +96,12 @@ func listBundles(ctx context.Context, c *api.Client, r *report) (any, error) {
 	return history, err
 }
 
-func saveBundle(ctx context.Context, c *api.Client, at, path string, r *report) (any, error) {
-	when, err := time.Parse(time.RFC3339, at)
-	if at != "" && err != nil {
-		return nil, misusef("--at takes a time with its zone, such as 2026-03-01T09:00:00Z")
+func saveBundle(ctx context.Context, c *api.Client, at, path string, r *report) (_ any, err error) {
+	var when time.Time
+	if at != "" {
+		if when, err = calendar.Past(at, time.Now(), time.Local); err != nil {
+			return nil, misusef("--at: %w", err)
+		}
 	}
 	files, err := c.BundleFiles(ctx, when)
 	if err != nil {
