@@ -17,9 +17,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.schema_registry import SchemaRegistryClient
-from confluent_kafka.serialization import SerializationContext, StringDeserializer, StringSerializer
+from confluent_kafka.serialization import (
+    SerializationContext,
+    StringDeserializer,
+    StringSerializer,
+)
 
 Convert = Callable[[Any, SerializationContext], Any]
 
@@ -37,17 +48,24 @@ connection = {
 def avro(schema: Path) -> tuple[Convert, Convert]:
     from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 
-    return AvroSerializer(registry, schema.read_text()), AvroDeserializer(registry, schema.read_text())
+    return AvroSerializer(registry, schema.read_text()), AvroDeserializer(
+        registry, schema.read_text()
+    )
 
 
 def protobuf(schema: Path) -> tuple[Convert, Convert]:
-    from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
+    from confluent_kafka.schema_registry.protobuf import (
+        ProtobufDeserializer,
+        ProtobufSerializer,
+    )
     from google.protobuf.json_format import MessageToDict, ParseDict
     from grpc_tools import protoc
 
     with tempfile.TemporaryDirectory() as generated:
         sources = [str(path) for path in schema.parent.glob("*.proto")]
-        if protoc.main(["protoc", f"-I{schema.parent}", f"--python_out={generated}", *sources]):
+        if protoc.main(
+            ["protoc", f"-I{schema.parent}", f"--python_out={generated}", *sources]
+        ):
             sys.exit("protoc failed")
         sys.path.append(generated)
         module = importlib.import_module(f"{schema.stem}_pb2")
@@ -92,7 +110,10 @@ def produce(topic: str, value: Convert, key: Convert) -> None:
 
 
 def consume(topic: str, value: Convert, key: Convert) -> None:
-    consumer = Consumer(connection | {"group.id": topic, "enable.auto.commit": False, "enable.partition.eof": True})
+    consumer = Consumer(
+        connection
+        | {"group.id": topic, "enable.auto.commit": False, "enable.partition.eof": True}
+    )
     consumer.assign([TopicPartition(topic, 0, 0)])
     while True:
         if (message := consumer.poll(1)) is None:
@@ -108,8 +129,13 @@ def consume(topic: str, value: Convert, key: Convert) -> None:
         print(json.dumps(record, default=str, separators=(",", ":"), sort_keys=True))
 
 
-def main(action: str, topic: str, value_schema: str, key_schema: str | None = None) -> None:
-    (write_value, read_value), (write_key, read_key) = serde(value_schema), serde(key_schema)
+def main(
+    action: str, topic: str, value_schema: str, key_schema: str | None = None
+) -> None:
+    (write_value, read_value), (write_key, read_key) = (
+        serde(value_schema),
+        serde(key_schema),
+    )
     if action == "produce":
         produce(topic, write_value, write_key)
     else:
