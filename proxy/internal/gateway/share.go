@@ -118,7 +118,7 @@ func (x *exchange) releaseShare(at sharedPartition, p *kmsg.ShareFetchResponseTo
 		Caller: x.caller, Stream: x.lookUp(topicRef{id: topicID}), Partition: p.Partition,
 		From: acquired[0].FirstOffset, Batches: stored, Limit: maxShareBytes, FirstLimit: math.MaxInt,
 	})
-	if err != nil && pipeline.CauseOf(err) == pipeline.Fault {
+	if err != nil && pipeline.CauseOf(err) != pipeline.Invalid { // also a denial in mid-read, as for a level that this gateway lacks
 		waiting := keep(slices.Clone(acquired), func(a *kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
 			a.FirstOffset = max(a.FirstOffset, released.Next)
 			return a.FirstOffset <= a.LastOffset
