@@ -12,6 +12,9 @@
 //
 // Each batch costs one signature. When the Writer retries a batch, the gateway
 // recognizes it and stores it once, which kafka-go alone cannot promise.
+//
+// A [Subscriber] checks those signatures at the other end, and opens streams that
+// [Transport.SealEndToEnd] has sealed.
 package source
 
 import (
@@ -30,6 +33,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/produce"
 
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
@@ -68,7 +72,9 @@ func Op(operation string) kafka.Header {
 // own: it knows a retry as the next batch for a partition after one that failed.
 type Transport struct {
 	next   kafka.RoundTripper
+	name   string
 	signer *run.Signer
+	sealer *endtoend.Sealer
 
 	mu     sync.Mutex
 	failed map[partition]*batch
@@ -82,7 +88,7 @@ type partition struct {
 // NewTransport returns a Transport that signs as the named source. Next connects to the
 // gateway, and logs in as that source or as a relay that it has named.
 func NewTransport(name string, key *Key, next kafka.RoundTripper) *Transport {
-	return &Transport{next: next, signer: run.NewSigner(name, key, time.Now), failed: map[partition]*batch{}}
+	return &Transport{next: next, name: name, signer: run.NewSigner(name, key, time.Now), failed: map[partition]*batch{}}
 }
 
 // RoundTrip implements kafka.RoundTripper.
@@ -96,7 +102,7 @@ func (t *Transport) RoundTrip(ctx context.Context, addr net.Addr, msg kafka.Requ
 	for _, topic := range req.Topics {
 		for i := range topic.Partitions {
 			at, set := partition{topic.Topic, topic.Partitions[i].Partition}, &topic.Partitions[i].RecordSet
-			b, err := t.sign(at, set)
+			b, err := t.sign(ctx, at, set)
 			if err != nil {
 				return nil, fmt.Errorf("cannot sign for %q: %w", topic.Topic, err)
 			}
@@ -119,7 +125,7 @@ func (t *Transport) RoundTrip(ctx context.Context, addr net.Addr, msg kafka.Requ
 	return resp, err
 }
 
-func (t *Transport) sign(at partition, set *protocol.RecordSet) (*batch, error) {
+func (t *Transport) sign(ctx context.Context, at partition, set *protocol.RecordSet) (*batch, error) {
 	b, err := readBatch(set.Records)
 	if err != nil {
 		return nil, err
@@ -141,7 +147,8 @@ func (t *Transport) sign(at partition, set *protocol.RecordSet) (*batch, error) 
 			signed[i].Timestamp = b.stamp
 		}
 	}
-	if b.attempt, err = t.signer.Sign(at.topic, run.Place{Partition: at.index, Producer: wire.NoProducer}, signed); err != nil {
+	place := run.Place{Partition: at.index, Producer: wire.NoProducer}
+	if b.attempt, err = t.signer.SignSealed(at.topic, place, signed, t.sealer.For(ctx, at.topic)); err != nil {
 		return nil, err
 	}
 	set.Records = readerOf(signed)

@@ -63,7 +63,7 @@ func newConsole(t *testing.T) *console {
 	c.check(err)
 	logins, err := login.New(login.Config{Catalog: j.State, Decoy: keys.Secret("decoy")})
 	c.check(err)
-	service := control.New(control.Config{Journal: j, Lease: lease, Policy: policy, Cluster: c.cluster, Logins: logins, Observed: &c.observed})
+	service := control.New(control.Config{Journal: j, Lease: lease, Policy: policy, Cluster: c.cluster, Keys: keys, Logins: logins, Observed: &c.observed})
 	credentials, err := login.NewCredentials("the first password")
 	c.check(err)
 	c.check(service.Bootstrap(ctx, "admin", credentials))

@@ -17,7 +17,9 @@ func signCommand(a *app) *cobra.Command {
 		Short: "Sign for any Kafka producer, as a sidecar",
 		Long: `Stand between a producer and the gateway. The producer bootstraps from the sidecar and
 needs no login or TLS; the sidecar signs each batch with the profile's source key and logs
-in as the profile's user. Beyond loopback, its own clients must log in.`,
+in as the profile's user. Beyond loopback, its own clients must log in.
+
+It also seals, and opens for consumers, the streams that the profile lists under end_to_end.`,
 		Example: `  weir sign --profile exchange.yaml &
   kcat -P -b 127.0.0.1:9292 -t quotes -l quotes.jsonl`,
 		RunE: func(cmd *cobra.Command, _ []string) error {

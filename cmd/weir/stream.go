@@ -33,6 +33,7 @@ func streamCreate(a *app) *cobra.Command {
 		return stream, err
 	})
 	settingsFlags(cmd, &req.Settings)
+	cmd.Flags().BoolVar(&req.EndToEnd, "end-to-end", false, "sources seal the records for their readers, and the gateway cannot read them")
 	cmd.Flags().Int16Var(&req.Replication, "replication", 0, "how many `replicas` each partition has (default: the broker's)")
 	return cmd
 }
@@ -174,6 +175,9 @@ func streamDetach(a *app) *cobra.Command {
 func sealing(s api.Stream) string {
 	if s.ViewOf != "" {
 		return "view of " + s.ViewOf
+	}
+	if s.EndToEnd {
+		return "end to end"
 	}
 	return s.Seal
 }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,12 +131,7 @@ func (a *app) writeReceipt(path string, envelope []byte) error {
 		_, err := a.stdout.Write(envelope)
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600) // it holds the record in the clear
-	if err != nil {
-		return fmt.Errorf("cannot write the receipt: %w\nhint: name a file that does not exist yet", err)
-	}
-	_, err = file.Write(envelope)
-	if err = cmp.Or(err, file.Close()); err != nil {
+	if err := writeNewFile(path, envelope, 0o600); err != nil { // it holds the record in the clear
 		return fmt.Errorf("cannot write the receipt: %w", err)
 	}
 	fmt.Fprintf(a.stderr, "wrote %s; check it with \"weir receipt %[1]s --key SOURCE.pub\"\n", printable(path))

@@ -54,6 +54,8 @@ type Stream struct {
 	SealKeys  bool    `json:"seal_keys,omitempty"`
 	MixedKeys bool    `json:"mixed_keys,omitempty"`
 	Mirror    *Mirror `json:"mirror,omitempty"`
+	// EndToEnd says that sources seal the payloads themselves, for readers and not for Weir.
+	EndToEnd bool `json:"end_to_end,omitempty"`
 	// PausedUntil holds writes off while resealed records are appended.
 	PausedUntil time.Time `json:"paused_until,omitzero"`
 

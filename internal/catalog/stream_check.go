@@ -23,6 +23,10 @@ func (s *State) checkStream(stream *Stream) error {
 		return fmt.Errorf(`%.40q is not a seal mode: choose "record" or "none"`, stream.Seal)
 	case stream.OnInvalid != Halt && stream.OnInvalid != Skip:
 		return fmt.Errorf(`%.40q is not an answer to an invalid record: choose "halt" or "skip"`, stream.OnInvalid)
+	case old != nil && old.ID == stream.ID && old.EndToEnd != stream.EndToEnd:
+		return errors.New("a stream is sealed end to end from its creation, or never\nhint: create another stream")
+	case stream.View != nil && s.Base(stream) != nil && s.Base(stream).EndToEnd:
+		return fmt.Errorf("%q is sealed end to end, so Weir cannot select from it", stream.View.On)
 	case stream.Observe && (stream.Protected() || stream.WasProtected):
 		return errors.New("a stream that is or was sealed or signed cannot be observed, because observing lets denied reads through")
 	case !stream.WasProtected && (stream.Protected() || old != nil && old.ID == stream.ID && old.WasProtected):

@@ -3,6 +3,7 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -77,6 +78,8 @@ func checkSealing(stream *Stream) error {
 		return errors.New("record keys can be sealed only on a sealed stream\nhint: add --seal record, or --seal-keys=false")
 	case stream.Mirror != nil && (!sealed || len(stream.Unprotected) > 0):
 		return errors.New("a mirror holds what another site sealed, so its sealing cannot be switched off")
+	case stream.EndToEnd && (!sealed || !stream.RequireSignatures || stream.Mirror != nil || stream.Subject != "" || !reflect.ValueOf(stream.Payload).IsZero()):
+		return errors.New("a stream that is sealed end to end is also sealed and signed, is no mirror, and has no format or subject that Weir could read")
 	case stream.Compacted && stream.MixedKeys:
 		return errors.New("the topic would hold both plain and sealed record keys, and compaction cannot tell that two such keys are the same\n" +
 			"hint: create a new stream with --compacted and the --seal-keys that you want, and copy the records to it")

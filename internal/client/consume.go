@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirproxy/weir/adapters/kafka"
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
@@ -56,6 +57,13 @@ func Consume(ctx context.Context, profile *Profile, s Selection, deliver func([]
 	endpoint, err := profile.Endpoint()
 	if err != nil {
 		return fmt.Errorf("cannot read %q: %w", s.Topic, err)
+	}
+	if profile.EndToEnd.Seals(s.Topic) {
+		opener, err := endtoend.NewOpener(profile.EndToEnd)
+		if err != nil {
+			return fmt.Errorf("cannot read %q: %w", s.Topic, err)
+		}
+		deliver = opening(opener, deliver)
 	}
 	return ConsumeAt(ctx, endpoint, s, deliver)
 }

@@ -145,8 +145,12 @@ func (p *Producer) route(profile *Profile, endpoint wire.Endpoint) ([]kgo.Opt, e
 		return nil, err
 	}
 	dial := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: startTimeout}, Config: endpoint.TLS}).DialContext
-	if key != nil {
-		if p.signer, err = sidecar.New(sidecar.Config{Gateway: endpoint, Source: profile.SourceName(), Key: key}); err != nil {
+	sealer, err := profile.sealer()
+	if err != nil {
+		return nil, err
+	}
+	if key != nil || profile.EndToEnd.Seals(p.template.Topic) {
+		if p.signer, err = sidecar.New(sidecar.Config{Gateway: endpoint, Source: profile.SourceName(), Key: key, Sealer: sealer}); err != nil {
 			return nil, err
 		}
 		dial, endpoint.SASL = p.signer.Dial, nil // the sidecar logs in

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/internal/yamlfile"
@@ -41,6 +42,8 @@ type Profile struct {
 	Key          string        `yaml:"key,omitempty"`
 	SourceKey    string        `yaml:"source_key,omitempty"` // signs what is produced: a file, or a KMS URI
 	Source       string        `yaml:"source,omitempty"`     // whose key that is, if User is only its relay
+
+	EndToEnd endtoend.Config `yaml:"end_to_end,omitempty"`
 }
 
 // LoadProfile reads a profile. The files that it names are read when they are needed.
@@ -65,7 +68,7 @@ func LoadProfile(path string) (*Profile, error) {
 }
 
 func (p *Profile) files() []*string {
-	files := []*string{&p.CA, &p.PasswordFile, &p.TokenFile, &p.Cert, &p.Key}
+	files := []*string{&p.CA, &p.PasswordFile, &p.TokenFile, &p.Cert, &p.Key, &p.EndToEnd.Readers, &p.EndToEnd.Key, &p.EndToEnd.Sources}
 	if !isURI(p.SourceKey) {
 		files = append(files, &p.SourceKey)
 	}

@@ -34,6 +34,12 @@ func StartSidecar(ctx context.Context, profile *Profile, o SidecarOptions, log *
 	if cfg.Key, err = profile.Signer(); err != nil {
 		return nil, "", err
 	}
+	if cfg.Sealer, err = profile.sealer(); err != nil {
+		return nil, "", err
+	}
+	if cfg.Opener, err = profile.opener(); err != nil {
+		return nil, "", err
+	}
 	cfg.Source = profile.SourceName()
 	s, err := sidecar.New(cfg)
 	if err != nil {

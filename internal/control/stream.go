@@ -185,7 +185,7 @@ func (c *caller) describeStream(stream *catalog.Stream) api.Stream {
 	described := api.Stream{
 		Name: stream.Name, ID: stream.ID.String(), Owner: stream.Owner, Created: stream.Created,
 		Seal: string(stream.Seal), Signatures: api.Optional, OnInvalid: string(stream.OnInvalid),
-		Compacted: stream.Compacted, Observe: stream.Observe, Subject: stream.Subject, SealKeys: stream.SealKeys,
+		Compacted: stream.Compacted, Observe: stream.Observe, Subject: stream.Subject, SealKeys: stream.SealKeys, EndToEnd: stream.EndToEnd,
 		WasProtected: stream.WasProtected, Switching: stream.Switching(),
 		PayloadSettings: describePayload(stream), Advertised: c.advertised(stream),
 	}

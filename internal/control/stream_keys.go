@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,6 +22,10 @@ func (c *caller) settleSealing(stream *catalog.Stream, req api.Settings) (err er
 	}
 	if req.SealKeys != nil {
 		stream.SealKeys = *req.SealKeys
+	}
+	if req.EndToEnd {
+		stream.EndToEnd, stream.RequireSignatures = true, req.Signatures != api.Optional
+		stream.Seal = cmp.Or(catalog.SealMode(req.Seal), catalog.SealRecord)
 	}
 	if req.MirrorOf == "" {
 		return nil

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -123,17 +122,10 @@ func (k *Keyholder) Open(ctx context.Context, s client.Selection, deliver func([
 
 // open replaces r's contents, and reports false if its key was destroyed.
 func (k *Keyholder) open(ctx context.Context, r *kgo.Record) (bool, error) {
-	stored := record.Record{Offset: r.Offset, Key: r.Key, Value: r.Value}
-	for _, h := range r.Headers {
-		stored.Headers.Add(h.Key, h.Value)
-	}
+	stored := client.RecordOf(r)
 	opened, err := k.reader.Open(ctx, r.Topic, r.Partition, &stored)
-	if opened == nil {
-		return false, err
+	if opened != nil {
+		client.Replace(r, opened)
 	}
-	r.Key, r.Value, r.Headers = bytes.Clone(opened.Key), bytes.Clone(opened.Value), nil
-	for name, value := range opened.Headers.All() {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(name), Value: bytes.Clone(value)})
-	}
-	return true, nil
+	return opened != nil, err
 }

@@ -53,7 +53,7 @@ func (p *Pipeline) Admit(ctx context.Context, w Write) (*Admission, error) {
 	switch cause {
 	case Denied: // reported where it was decided
 	case Fault:
-		if !errors.Is(err, errPaused) {
+		if !errors.Is(err, errLater) {
 			p.report(record.Event{Kind: record.Fault, Reason: "cannot admit a batch: " + err.Error()}, w.Caller, w.Stream)
 		}
 		return nil, refuse(Fault, "cannot write to %q just now; try again", w.Stream.Name)
@@ -63,7 +63,8 @@ func (p *Pipeline) Admit(ctx context.Context, w Write) (*Admission, error) {
 	return nil, &Refusal{cause, fmt.Sprintf("cannot write to %q: %v", w.Stream.Name, err)}
 }
 
-var errPaused = errors.New("the stream is being resealed")
+// errLater is a fault that is part of ordinary work, and passes within moments.
+var errLater = errors.New("the write must wait")
 
 type admitter struct {
 	*Pipeline
@@ -93,7 +94,7 @@ func (a *admitter) admit(ctx context.Context) error {
 		return refuse(Invalid, "it is a mirror of a stream at the site %q\nhint: write there, or to a stream of this site", a.Stream.Mirror.Site)
 	}
 	if paused := a.Stream.PausedUntil; !paused.IsZero() && a.cfg.Now().Before(paused) {
-		return errPaused
+		return errLater
 	}
 	if err := a.decode(ctx); err != nil {
 		return err
@@ -230,6 +231,11 @@ func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) erro
 
 // storeAll appends the records that were judged last: one signed run, or an unsigned batch.
 func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed *run.Run) error {
+	if a.Stream.EndToEnd {
+		if err := a.checkSealed(ctx, records); err != nil {
+			return err
+		}
+	}
 	if err := a.chooseKeys(ctx, records); errors.Is(err, keymgmt.ErrNoLevel) {
 		return refuse(Invalid, "a record's label has a level that this gateway has no key for\nhint: use a gateway that has")
 	} else if err != nil {

@@ -3,8 +3,10 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/keymgmt/run"
@@ -16,6 +18,7 @@ type evidence struct {
 	session *run.Session
 	header  []byte
 	scheme  string
+	source  *catalog.User // as it was when one of its keys verified
 }
 
 // sessionIndex says where in the sessions log each id is. It is built when first needed.
@@ -46,12 +49,10 @@ func (p *Pipeline) findEvidence(ctx context.Context, source string, id record.ID
 	if user == nil {
 		return nil, nil
 	}
-	offsets, err := p.storedSessions.find(ctx, p.cfg.Sessions, id)
-	if err != nil {
-		return nil, err
+	if e := p.evidence.get(id); e != nil && e.source == user {
+		return e, nil
 	}
-	for _, offset := range offsets {
-		header, err := p.sessionHeader(ctx, id, offset)
+	for header, err := range p.sessionEntries(ctx, sessionsPurpose, id) {
 		if err != nil {
 			return nil, err
 		}
@@ -61,17 +62,35 @@ func (p *Pipeline) findEvidence(ctx context.Context, source string, id record.ID
 		}
 		for _, k := range user.Keys {
 			if key := (run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}); session.Names(key) && session.Verify(key) == nil {
-				return &evidence{session, header, k.Scheme}, nil
+				e := &evidence{session, header, k.Scheme, user}
+				p.evidence.put(id, e)
+				return e, nil
 			}
 		}
 	}
 	return nil, nil
 }
 
+// sessionEntries yields, oldest first, what Weir sealed into the sessions log under an id and for one use.
+func (p *Pipeline) sessionEntries(ctx context.Context, use string, id record.ID) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		offsets, err := p.storedSessions.find(ctx, p.cfg.Sessions, id)
+		for ; len(offsets) > 0 && err == nil; offsets = offsets[1:] {
+			var entry []byte
+			if entry, err = p.sessionEntry(ctx, append([]byte(use), id[:]...), offsets[0]); entry != nil && !yield(entry, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
 var errEnough = errors.New("one entry is enough")
 
-// sessionHeader returns nil for an entry that was forged.
-func (p *Pipeline) sessionHeader(ctx context.Context, id record.ID, offset int64) ([]byte, error) {
+// sessionEntry returns nil for an entry that was forged, or sealed in another context.
+func (p *Pipeline) sessionEntry(ctx context.Context, context []byte, offset int64) ([]byte, error) {
 	var sealed []byte
 	_, err := p.cfg.Sessions.Read(ctx, offset, func(e record.Entry) error {
 		sealed = e.Value
@@ -89,6 +108,29 @@ func (p *Pipeline) sessionHeader(ctx context.Context, id record.ID, offset int64
 	} else if err != nil {
 		return nil, err
 	}
-	header, _ := key.OpenEntry(append([]byte(sessionsPurpose), id[:]...), &envelope)
-	return header, nil
+	entry, _ := key.OpenEntry(context, &envelope)
+	return entry, nil
+}
+
+// recalled keeps some of what was read from the sessions log.
+type recalled[V any] struct {
+	mu   sync.Mutex
+	byID map[record.ID]*V
+}
+
+const maxRecalled = 1 << 11
+
+func (r *recalled[V]) get(id record.ID) *V {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byID[id]
+}
+
+func (r *recalled[V]) put(id record.ID, value *V) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byID == nil || len(r.byID) >= maxRecalled {
+		r.byID = map[record.ID]*V{}
+	}
+	r.byID[id] = value
 }

@@ -80,6 +80,9 @@ func (a *admitter) applyRules(writer Caller, records []record.Record) error {
 	if intake == nil {
 		return nil
 	}
+	if a.Stream.EndToEnd {
+		return a.denyWrite(writer, opaque)
+	}
 	for i := range records {
 		v := &a.verdicts[i]
 		a.row = record.Row{Record: records[i], Op: v.op, Source: a.note.Source, Label: v.label}

@@ -74,6 +74,8 @@ type Pipeline struct {
 	benches  sync.Pool
 
 	storedSessions sessionIndex
+	evidence       recalled[evidence]
+	wraps          recalled[wraps]
 	selections     selections
 
 	largeWrites, largeReads chan struct{}

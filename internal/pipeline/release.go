@@ -18,6 +18,7 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
@@ -32,6 +33,7 @@ type Read struct {
 	Partition int32
 	From      int64 // the first offset wanted
 	Batches   []byte
+	Proofs    bool      // the reader verifies signatures itself
 	Aborted   []Aborted // the transactions to leave out, for a reader of committed records
 
 	// Limit bounds the bytes released. The first batch alone may pass it, up to FirstLimit.
@@ -124,6 +126,8 @@ type releaser struct {
 	aborting map[int64]bool // the producers whose open transaction will abort
 	out      Released
 
+	proofs map[int64][]byte // of the batch at hand, by offset
+
 	standing  *standing // of the record at hand
 	standings map[record.Label]*standing
 
@@ -172,6 +176,13 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 		return r.releaseMarker(&batch.Header, records)
 	case aborted && !verbatim: // with its other batches sent as they are, the client does the leaving out
 		return r.emit(r.out.Batches, &batch.Header)
+	}
+
+	// A proof covers the whole record, so it would tell of what is masked.
+	if (r.Proofs || r.Stream.EndToEnd) && r.view == nil && r.selector == nil {
+		if err := r.prove(ctx, batch, records); err != nil {
+			return err
+		}
 	}
 
 	header := batch.Header
@@ -236,8 +247,15 @@ func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, store
 	if err == nil && o.key == nil {
 		err = r.stand("")
 	}
+	var wrapped []byte
+	if err == nil && r.Stream.EndToEnd {
+		wrapped, err = r.wrapped(ctx, &o)
+	}
 	switch {
 	case err == nil:
+	case errors.Is(err, errNotWrapped):
+		r.withheld.add(stored.Offset, 1, err)
+		return nil
 	case errors.Is(err, errAboveClearance):
 		return nil
 	case errors.Is(err, errDestroyed):
@@ -256,6 +274,12 @@ func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, store
 	case visible:
 		if marked {
 			r.attribute(&o, r.standing.name)
+		}
+		if proof := r.proofs[stored.Offset]; proof != nil {
+			r.row.Headers.Add(endtoend.HeaderProof, proof)
+		}
+		if wrapped != nil {
+			r.row.Headers.Add(endtoend.HeaderKey, wrapped)
 		}
 		w.Add(&r.row.Record)
 	}

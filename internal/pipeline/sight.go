@@ -39,5 +39,9 @@ func (p *Pipeline) mayRead(c Caller, stream, through *catalog.Stream) (*policies
 			return nil, err
 		}
 	}
-	return p.view(c, stream)
+	view, err := p.view(c, stream)
+	if err == nil && stream.EndToEnd && (view != nil || through != nil) {
+		return nil, p.deny(c, record.Read, stream, opaque)
+	}
+	return view, err
 }

@@ -70,6 +70,12 @@ type span struct {
 // had but weir-op and weir-label. If the batch may not have been stored, call the
 // attempt's Failed before sending its records again.
 func (s *Signer) Sign(topic string, place Place, records []record.Record) (*Attempt, error) {
+	return s.SignSealed(topic, place, records, nil)
+}
+
+// SignSealed is Sign, but first has seal encrypt the records in place, unless it is nil.
+// A retry is still known, by its plaintext.
+func (s *Signer) SignSealed(topic string, place Place, records []record.Record, seal func([]record.Record) error) (*Attempt, error) {
 	for i := range records {
 		if _, err := records[i].Op(); err != nil {
 			return nil, err
@@ -79,6 +85,11 @@ func (s *Signer) Sign(topic string, place Place, records []record.Record) (*Atte
 		}
 	}
 	a := &Attempt{signer: s, lane: lane{topic, place.Partition}, prints: fingerprints(place, records)}
+	if seal != nil {
+		if err := seal(records); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.number(a); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
@@ -23,6 +25,9 @@ type Config struct {
 	Gateway wire.Endpoint
 	Source  string
 	Key     *run.Key
+	// For streams that are sealed end to end. With an Opener, it needs no Key.
+	Sealer *endtoend.Sealer
+	Opener *endtoend.Opener
 
 	// The rest matters only to Listen.
 	Listen Listen
@@ -39,16 +44,22 @@ type Sidecar struct {
 	server *relay.Server
 }
 
+var errNoKey = errors.New("cannot sign without a source's name and key\n" +
+	`hint: "weir user create NAME --source-key --write-profile FILE" makes a profile that has both`)
+
 // New returns a sidecar that is reached through Dial, or through Listen.
 func New(cfg Config) (*Sidecar, error) {
-	if cfg.Key == nil || cfg.Source == "" {
-		return nil, errors.New("cannot sign without a source's name and key\n" +
-			`hint: "weir user create NAME --source-key --write-profile FILE" makes a profile that has both`)
+	s := service{sealer: cfg.Sealer, opener: cfg.Opener, log: cmp.Or(cfg.Log, zap.NewNop())}
+	switch {
+	case cfg.Key != nil && cfg.Source != "":
+		s.signer = run.NewSigner(cfg.Source, cfg.Key, time.Now)
+	case cfg.Opener == nil:
+		return nil, errNoKey
 	}
 	return &Sidecar{cfg, relay.New(relay.Config{
 		Patience: 10 * time.Second, // for a gateway that restarts
 		Listen:   cfg.Listen, Upstream: cfg.Gateway, Logins: cfg.Logins, Log: cfg.Log,
-		Service: service{run.NewSigner(cfg.Source, cfg.Key, time.Now)},
+		Service: s,
 	})}, nil
 }
 

@@ -7,7 +7,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
 	"github.com/weirproxy/weir/proxy/internal/relay"
@@ -15,12 +17,22 @@ import (
 
 const maxBatch = 32 << 20 // decompressed
 
-type service struct{ signer *run.Signer }
+type service struct {
+	signer *run.Signer // nil if it only opens
+	sealer *endtoend.Sealer
+	opener *endtoend.Opener
+	log    *zap.Logger
+}
 
 // Versions passes on whatever can be parsed, since the gateway decides what is allowed.
-func (service) Versions(key kmsg.Key) (oldest, newest int16, ok bool) {
-	if key == kmsg.Produce {
-		return 3, 12, true // later ones leave out the topic's name, which the signature covers
+func (s service) Versions(key kmsg.Key) (oldest, newest int16, ok bool) {
+	switch { // later versions leave out the topic's name, which the signature covers
+	case key == kmsg.Produce:
+		return 3, 12, true
+	case key == kmsg.Fetch && s.opener != nil:
+		return 4, 12, true
+	case key == kmsg.ShareFetch && s.opener != nil:
+		return 0, 0, false
 	}
 	if req := kmsg.RequestForKey(int16(key)); req != nil {
 		return 0, req.MaxVersion(), true
@@ -29,11 +41,11 @@ func (service) Versions(key kmsg.Key) (oldest, newest int16, ok bool) {
 }
 
 func (s service) Open(c *relay.Conn) relay.Handler {
-	return &handler{signer: s.signer, conn: c}
+	return &handler{service: s, conn: c}
 }
 
 type handler struct {
-	signer  *run.Signer
+	service
 	conn    *relay.Conn
 	decoder wire.Decoder
 }
@@ -41,7 +53,11 @@ type handler struct {
 func (*handler) Close() {}
 
 func (h *handler) Handle(ctx context.Context, r *relay.Request) (kmsg.Response, error) {
-	return h.conn.Call(ctx, r, r.Body)
+	resp, err := h.conn.Call(ctx, r, r.Body)
+	if fetched, ok := resp.(*kmsg.FetchResponse); ok && err == nil {
+		h.open(fetched)
+	}
+	return resp, err
 }
 
 type partition struct {
@@ -49,7 +65,7 @@ type partition struct {
 	index int32
 }
 
-func (h *handler) Produce(_ context.Context, r *relay.Request) (*relay.Flight, error) {
+func (h *handler) Produce(ctx context.Context, r *relay.Request) (*relay.Flight, error) {
 	req := r.Body.(*kmsg.ProduceRequest)
 	// A client that leaves may retry at once, and its records must be known as retries by then.
 	// One that wants no answers leaves as soon as it has written, and all of that must go on.
@@ -62,7 +78,7 @@ func (h *handler) Produce(_ context.Context, r *relay.Request) (*relay.Flight, e
 	for _, t := range req.Topics {
 		signed := kmsg.ProduceRequestTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			attempt, err := h.sign(r, t.Topic, &p)
+			attempt, err := h.sign(ctx, r, t.Topic, &p)
 			if err != nil {
 				refusal = fmt.Errorf("cannot sign for %q: %w", t.Topic, err)
 				refused = append(refused, refuse(t.Topic, p.Partition, refusal))
@@ -94,12 +110,15 @@ func (h *handler) Produce(_ context.Context, r *relay.Request) (*relay.Flight, e
 }
 
 // sign replaces p's batch with a signed one, compressed as it was.
-func (h *handler) sign(r *relay.Request, topic string, p *kmsg.ProduceRequestTopicPartition) (*run.Attempt, error) {
+func (h *handler) sign(ctx context.Context, r *relay.Request, topic string, p *kmsg.ProduceRequestTopicPartition) (*run.Attempt, error) {
+	if h.signer == nil {
+		return nil, errNoKey
+	}
 	batch, records, err := h.decoder.DecodeProduced(p.Records, maxBatch)
 	if err != nil {
 		return nil, err
 	}
-	attempt, err := h.signer.Sign(topic, run.Place{Partition: p.Partition, Producer: batch.Producer}, records)
+	attempt, err := h.signer.SignSealed(topic, run.Place{Partition: p.Partition, Producer: batch.Producer}, records, h.sealer.For(ctx, topic))
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ type Stream struct {
 	Subject      string    `json:"subject,omitempty"`
 	SealKeys     bool      `json:"seal_keys,omitempty"`
 	MirrorOf     string    `json:"mirror_of,omitempty"`
+	EndToEnd     bool      `json:"end_to_end,omitempty"`
 	WasProtected bool      `json:"was_protected"`
 	// Switching says that switching protection on was begun and not finished.
 	Switching   bool     `json:"switching"`
@@ -59,6 +60,7 @@ type Settings struct {
 	Subject    *string           `json:"subject,omitempty"`
 	SealKeys   *bool             `json:"seal_keys,omitempty"`
 	MirrorOf   string            `json:"mirror_of,omitempty"` // SITE:STREAM_ID
+	EndToEnd   bool              `json:"end_to_end,omitempty"`
 	Partitions int32             `json:"partitions,omitempty"`
 	Config     map[string]string `json:"config,omitempty"`
 	PayloadSettings

@@ -9,12 +9,14 @@ package gateway
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
@@ -132,6 +134,7 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 	batches := pipeline.Read{
 		Caller: r.caller, Stream: c.base, Through: c.through(), Partition: c.index, From: from, Batches: fetched.RecordBatches,
 		Limit: min(int(c.asked.PartitionMaxBytes), r.room), FirstLimit: r.room,
+		Proofs: r.request.ClientID != nil && strings.HasPrefix(*r.request.ClientID, endtoend.ClientID),
 	}
 	if r.room == min(int(r.req.MaxBytes), maxFetchBytes) {
 		batches.FirstLimit = math.MaxInt // a response's first batch goes out whatever its size (KIP-74)

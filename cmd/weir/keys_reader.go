@@ -1,0 +1,46 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirproxy/weir/internal/endtoend"
+)
+
+func init() { registerUnder("keys", keysReader) }
+
+func keysReader(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "reader NAME",
+		Short: "Make a subscriber's key for streams that are sealed end to end",
+		Long: `Write a new X25519 key to NAME.key, and its public half to NAME.pub. It contacts nothing.
+Give the public half to each source, by a way that does not pass through the gateway's owners.`,
+		Example: "  weir keys reader alice",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			private, public, err := endtoend.GenerateReaderKey()
+			if err == nil {
+				err = writeNewFile(args[0]+".key", private, 0o600)
+			}
+			if err == nil {
+				err = writeNewFile(args[0]+".pub", public, 0o644)
+			}
+			if err == nil {
+				fmt.Fprintf(a.stderr, "wrote %s.key and %[1]s.pub\n", printable(args[0]))
+			}
+			return err
+		},
+	}
+}
+
+func writeNewFile(path string, content []byte, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return fmt.Errorf("%w\nhint: name a file that does not exist yet", err)
+	}
+	_, err = file.Write(content)
+	return cmp.Or(err, file.Close())
+}
