@@ -96,12 +96,16 @@ func (l *ledger) findGapsAndRepeats(r *Report, key series) {
 
 func (l *ledger) findReordering(r *Report, key series) {
 	var last placed
+	kind := Reordering
+	if key.partition == acrossPartitions {
+		kind = Unordered
+	}
 	for i, s := range l.series[key] {
 		switch {
 		case i == 0 || s.partition != last.partition || s.first >= last.end:
 			last = s
 		case !s.repeats && (!last.repeats || s.end <= last.first):
-			r.Add(key.finding(Reordering, &s, s.first, s.end, fmt.Sprintf("stored after record %d", last.end-1)))
+			r.Add(key.finding(kind, &s, s.first, s.end, fmt.Sprintf("stored after record %d", last.end-1)))
 		}
 	}
 }

@@ -32,7 +32,8 @@ func TestNumbersAreComparedAcrossPartitions(t *testing.T) {
 		"spread":                  {[]Page{across(0, 2, 3), across(1, 4)}, ""},
 		"one missing":             {[]Page{across(0, 3), across(1, 4)}, "gap 0/1"},
 		"in both":                 {[]Page{across(0, 1), across(1, 2)}, "repeat 1/0"},
-		"swapped":                 {[]Page{across(2, 0), across(1)}, "reordering 0/1"},
+		"swapped":                 {[]Page{across(2, 0), across(1)}, "unordered 0/1"},
+		"swapped in batches":      {[]Page{bound(across(1, 0))}, "reordering 0/1"},
 		"numbered each by itself": {[]Page{bound(across(0, 1)), bound(across(0, 1))}, ""},
 		"trimmed unevenly":        {[]Page{trimmed(across(6, 8)), across(1, 3, 5, 7)}, ""},
 		"missing after the trim":  {[]Page{trimmed(across(6, 10)), across(1, 7, 9)}, "gap 1/2"},
@@ -49,7 +50,7 @@ func TestNumbersAreComparedAcrossPartitions(t *testing.T) {
 		for _, f := range report.Findings.Findings {
 			got = append(got, fmt.Sprintf("%s %d/%d", f.Kind, f.Partition, f.Offset))
 		}
-		if strings.Join(got, ", ") != c.want {
+		if strings.Join(got, ", ") != c.want || report.OK != (c.want == "" || c.want == "unordered 0/1") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

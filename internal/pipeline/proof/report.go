@@ -24,6 +24,9 @@ const (
 	Gap          Kind = "gap"
 	Repeat       Kind = "repeat"
 	Reordering   Kind = "reordering"
+	// Unordered is a reordering among records that were signed one by one. It fails no
+	// check, since a producer's own threads cause it.
+	Unordered Kind = "unordered"
 )
 
 // A Finding is something wrong with a stored stream. It holds no part of a payload.
@@ -141,6 +144,6 @@ func Check(ctx context.Context, stream string, page func(context.Context, Cursor
 	slices.SortStableFunc(r.Findings.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
 	})
-	r.OK = len(r.Found) == 0
+	r.OK = len(r.Found) == 0 || len(r.Found) == 1 && r.Found[Unordered] > 0
 	return r, nil
 }
