@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -44,9 +45,10 @@ func TestDestructionWarnsAsksCanBeCancelledAndThenSkipsTheRecords(t *testing.T) 
 	wantText(t, weir(t, r.Admin, 2, "keys", "destroy", topic, "--epoch", "", "--yes"), "--epoch takes")
 	wantText(t, weir(t, r.Admin, 1, append(destroy, "--grace", "-1h", "--yes")...), "grace period must be")
 
-	printed := weir(t, r.Admin, 0, append(destroy, "--yes", "--json")...)
+	printed := weir(t, r.Admin, 0, append(destroy, "--grace", "30d", "--yes", "--json")...)
 	var pending api.Ordered
 	r.Must(json.Unmarshal([]byte(printed[strings.Index(printed, "{"):]), &pending))
+	wantText(t, pending.Due.Sub(pending.Ordered).Round(time.Minute), "720h0m")
 	wantValues(t, alice, topic, "old-0", "old-1", "old-2", "new")
 	wantText(t, errorOf(alice.Control().CancelDestruction(ctx, pending.ID)), "there is no destruction")
 	wantText(t, weir(t, r.Admin, 0, "keys", "cancel", pending.ID), "cancelled")

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/internal/control/api"
@@ -30,11 +32,11 @@ func (c *caller) selectKeys(req api.DestroyKeys) (s keymgmt.Selection, grace tim
 	s = keymgmt.Selection{Subject: req.Subject, FirstEpoch: req.FirstEpoch, LastEpoch: req.LastEpoch}
 	least := c.config.Keys.LeastGrace()
 	if grace = max(defaultGrace, least); req.Grace != "" {
-		grace, err = time.ParseDuration(req.Grace)
+		grace, err = parseGrace(req.Grace)
 	}
 	switch epochs := req.FirstEpoch != 0 || req.LastEpoch != 0; {
 	case err != nil || grace < least || grace > max(maxGrace, least):
-		return s, 0, invalid("the grace period must be from %v to %v, written like 72h\nhint: keys.least_grace sets the shortest", least, max(maxGrace, least))
+		return s, 0, invalid("the grace period must be from %v to %v, written like 72h or 7d\nhint: keys.least_grace sets the shortest", least, max(maxGrace, least))
 	case req.Subject != nil && len(req.Subject) == 0, req.Subject == nil && req.Stream == "":
 		return s, 0, invalid("name a stream, or a subject")
 	case epochs && (req.Subject != nil || req.FirstEpoch == 0 || req.FirstEpoch > req.LastEpoch):
@@ -44,6 +46,14 @@ func (c *caller) selectKeys(req api.DestroyKeys) (s keymgmt.Selection, grace tim
 	}
 	s.Stream, err = c.findKeys(c.state(), record.Destroy, req.Stream)
 	return s, grace, err
+}
+
+func parseGrace(text string) (time.Duration, error) {
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(text)
 }
 
 // noSuchKeys never quotes a subject.

@@ -121,7 +121,7 @@ func (x box) armor(data []byte) []byte {
 func (x box) unarmor(file []byte) ([]byte, error) {
 	begin, end := []byte("-----BEGIN "+x.pemType+"-----"), []byte("-----END "+x.pemType+"-----")
 	file = bytes.TrimPrefix(file, []byte("\uFEFF"))
-	block, _ := pem.Decode(file)
+	block, _ := pem.Decode(bytes.ReplaceAll(file, []byte("\r"), []byte("\n")))
 	switch {
 	case bytes.Contains(file, []byte("-\x00-\x00-\x00")):
 		return nil, errUTF16
