@@ -45,9 +45,9 @@ func TestDestructionWarnsAsksCanBeCancelledAndThenSkipsTheRecords(t *testing.T) 
 	wantText(t, weir(t, r.Admin, 2, "keys", "destroy", topic, "--epoch", "", "--yes"), "--epoch takes")
 	wantText(t, weir(t, r.Admin, 1, append(destroy, "--grace", "-1h", "--yes")...), "grace period must be")
 
-	printed := weir(t, r.Admin, 0, append(destroy, "--grace", "30d", "--yes", "--json")...)
+	printed := must(r.Admin.Weir(append(destroy, "--grace", "30d", "--yes", "--json")...).Output())
 	var pending api.Ordered
-	r.Must(json.Unmarshal([]byte(printed[strings.Index(printed, "{"):]), &pending))
+	r.Must(json.Unmarshal(printed, &pending))
 	wantText(t, pending.Due.Sub(pending.Ordered).Round(time.Minute), "720h0m")
 	wantValues(t, alice, topic, "old-0", "old-1", "old-2", "new")
 	wantText(t, errorOf(alice.Control().CancelDestruction(ctx, pending.ID)), "there is no destruction")
