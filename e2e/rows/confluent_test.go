@@ -86,5 +86,5 @@ func TestProtobufFromConfluentsSerializerIsFilteredAndMaskedForItsDeserializer(t
 		order("1", "US", "20", "card"), order("9007199254740993", "EU", "19.91", "card"), order("3", "EU", "19.9", "card"), order("4", "EU", "20", "gift"))
 	s.expect(numberPseudonyms(s.confluent(s.reader, "consume", schema)),
 		`{"key":"#1","value":{"address":{"city":"Lyon"},"email":"#2","id":"9007199254740993",`+
-			`"payments":[{"method":"cash"},{"card":"***1234","method":"card"}],"total":19.91}}`)
+			`"payments":[{"card":"***","method":"cash"},{"card":"***1234","method":"card"}],"total":19.91}}`)
 }

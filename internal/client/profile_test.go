@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -26,7 +27,7 @@ func TestASavedProfileIsPrivateWholeAndMovesWithItsFolder(t *testing.T) {
 	if err := (&Profile{Bootstrap: "c:3"}).Save(path); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("saving over it gave %v", err)
 	}
-	if loaded := must(LoadProfile(path)); *loaded != saved || !slices.Equal(must(loaded.seeds()), []string{"a:1", "b:2"}) {
+	if loaded := must(LoadProfile(path)); !reflect.DeepEqual(*loaded, saved) || !slices.Equal(must(loaded.seeds()), []string{"a:1", "b:2"}) {
 		t.Errorf("loaded %+v", loaded)
 	}
 }

@@ -25,7 +25,7 @@ func TestNewStreamIsSealedFromTheStartAndHasRoomForIt(t *testing.T) {
 	r := start(t)
 	got := r.stream("quotes", api.Settings{Partitions: 3})
 	equal(t, got.Stream, api.Stream{
-		Name: "quotes", ID: got.ID, Created: got.Created, Owner: "admin", Seal: "record", Signatures: "optional", OnInvalid: "halt", WasProtected: true, Advertised: got.Advertised,
+		Name: "quotes", ID: got.ID, Created: got.Created, Owner: "admin", Seal: "record", Signatures: "optional", OnInvalid: "halt", WasProtected: true, Advertised: got.Advertised, PayloadSettings: got.PayloadSettings,
 	})
 	equal(t, got.Partitions, 3)
 	equal(t, got.Config, map[string]string{maxMessageBytes: "8388608"})
@@ -168,7 +168,7 @@ func TestAttachAdoptsEachMatchingTopicOnce(t *testing.T) {
 	got := must(r.admin.Stream(ctx, "a.2")).Stream
 	equal(t, got, api.Stream{
 		Name: "a.2", ID: got.ID, Created: got.Created, Owner: "olga", Seal: "none", Signatures: "optional", OnInvalid: "halt",
-		Compacted: true, Observe: true, Unprotected: []api.Period{{}}, Advertised: got.Advertised,
+		Compacted: true, Observe: true, Unprotected: []api.Period{{}}, Advertised: got.Advertised, PayloadSettings: got.PayloadSettings,
 	})
 	again := must(r.admin.Attach(ctx, api.Attach{Pattern: "*"}))
 	equal(t, again.Attached, []string{"b"})

@@ -94,6 +94,9 @@ const (
 
 func tidyStream(s *api.CreateStream) error {
 	s.Seal = cmp.Or(s.Seal, string(catalog.SealRecord)) // never a gateway's own default: a file means the same everywhere
+	if s.EndToEnd {
+		s.Signatures = cmp.Or(s.Signatures, api.Required)
+	}
 	tidyPayload(&s.PayloadSettings)
 	if _, err := catalog.ParseMirror(s.MirrorOf); s.MirrorOf != "" && err != nil {
 		return err
