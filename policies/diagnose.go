@@ -70,9 +70,9 @@ func (d *diagnosis) tryStream(ctx context.Context, name string) {
 			}
 		case stream.View == nil:
 			found = d.try(ctx, p, stream)
-		case d.probes.Named[name]:
-			if v, _ := d.View(p.Principal, name); v != nil {
-				found = []view.Finding{{Error: true, Message: "rules for rows and masks have no effect on a view\nhint: write them for the stream that it reads"}}
+		default:
+			if err := d.CheckThrough(p.Principal, name, stream.View.On); err != nil {
+				found = []view.Finding{{Error: true, Message: "the view cannot be read: " + err.Error()}}
 			}
 		}
 		for _, f := range found {

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -36,6 +37,28 @@ func (e *Engine) View(p *record.Principal, stream string) (*View, error) {
 	return v, nil
 }
 
+var singledOut = declareMemo[bool]()
+
+var errRulesForAView = errors.New(`a filter or a mask is written for this view and not for its stream, which each of its readers may read too
+hint: write the rule for the stream`)
+
+// CheckThrough returns an error if p must not read a stream through the view of that
+// name. Only the stream's filters and masks are applied there, so there must be no others.
+func (e *Engine) CheckThrough(p *record.Principal, name, stream string) error {
+	r := e.revision()
+	found, err := recallAbout(e, r, singledOut.of(r), p, record.Read, record.Stream.Named(name), stream, func(_ *Engine, run *query.Run, _ ast.Object) (bool, error) {
+		inputFor := func(name string) (ast.Object, error) { return query.Input(p, record.Read, record.Stream.Named(name)) }
+		return view.SingledOut(run, inputFor, name, stream)
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot work out the rows and masks of %q: %w", name, err)
+	case found:
+		return errRulesForAView
+	}
+	return nil
+}
+
 // setting takes a stream that the catalog lacks for JSON under keys that are text.
 func (e *Engine) setting(state *catalog.State, stream string) view.Setting {
 	return view.Setting{Stream: cmp.Or(state.Streams[stream], &catalog.Stream{}), Schemas: e.cfg.Schemas, Secret: e.cfg.Secret, Labels: e, Now: e.cfg.Now}
@@ -48,8 +71,9 @@ func (v *View) Filters() bool { return v != nil && (*view.View)(v).Filters() }
 // value and headers masked, or a tombstone in place of a hidden change. What it puts
 // there is valid until s or the row's memory is used again.
 //
-// After an error the row must not be shown. If the error is payload.ErrUnavailable
-// the read may be tried again; any other means that the record is to be withheld.
+// After an error the row must not be shown. If the error is payload.ErrUnavailable, as
+// it also is when the rules run out of time, the read must stop here and may be tried
+// again. Any other means that the record is to be withheld.
 // The error quotes nothing from it. Where the rules compile, Show does not call OPA.
 func (v *View) Show(s *Scratch, row *record.Row) (visible bool, err error) {
 	if v == nil {

@@ -132,6 +132,7 @@ func TestPatternKeepsAViewOfEachStreamThatItsOwnerMayRead(t *testing.T) {
 	}
 	roof := sensor("roof")
 	m.Stream("sensors.secret", api.Settings{})
+	m.Stream("sensors.sealed", api.Settings{Owner: "exchange", EndToEnd: true})
 	made, err := control.CreateView(ctx, api.CreateView{Name: pattern, On: m.Name("sensors.*"), Selection: api.Selection{Where: "c > 90"}})
 	m.Must(err)
 	same(t, append(made.Members, made.Warnings...), []string{m.Name("x.hot.roof")})

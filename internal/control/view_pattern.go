@@ -196,7 +196,7 @@ func (s *Service) tend(ctx context.Context, only string) (problems []string) {
 		}
 		p := state.ViewPatterns[patternName]
 		for _, base := range state.Streams {
-			if name, covered := p.ViewOf(base.Name); covered && base.View == nil {
+			if name, covered := p.ViewOf(base.Name); covered && base.View == nil && !base.EndToEnd {
 				note("make", name, s.makeMember(ctx, p, name, base))
 			}
 		}

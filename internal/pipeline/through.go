@@ -31,6 +31,17 @@ type selection struct {
 	view *through.View
 }
 
+// authorizeThrough is a view's own part in authorizing a read of base.
+func (p *Pipeline) authorizeThrough(c Caller, view, base *catalog.Stream) error {
+	if err := p.Authorize(c, record.Read, view); err != nil {
+		return err
+	}
+	if err := p.cfg.Policy.CheckThrough(c.Principal, view.Name, base.Name); err != nil {
+		return p.deny(c, record.Read, view, err.Error())
+	}
+	return nil
+}
+
 func (p *Pipeline) through(view, base *catalog.Stream) (selector, error) {
 	if view.View == nil || view.View.Base != base.ID {
 		return nil, refuse(Denied, "%q is not a view of the stream that is read", view.Name)

@@ -112,6 +112,23 @@ func checkRecordIsNotNeeded(compiler *ast.Compiler) (err error) {
 	return err
 }
 
+// Quotes reports whether text stands as a string in the rules of that name, or in any that they depend on.
+func (b *Bundle) Quotes(rules ast.Ref, text string) (found bool) {
+	var last *ast.Rule
+	walkRules(b.Compiler, b.Compiler.GetRulesExact(rules), func(rule *ast.Rule, _ ast.Ref) {
+		if rule == last {
+			return
+		}
+		last = rule
+		ast.WalkTerms(rule, func(term *ast.Term) (skip bool) {
+			found = found || term.Value.Compare(ast.String(text)) == 0
+			_, skip = term.Value.(ast.Ref) // its steps are strings too
+			return skip
+		})
+	})
+	return found
+}
+
 // walkRules visits every reference in some rules, and in all that they depend on.
 func walkRules(compiler *ast.Compiler, rules []*ast.Rule, visit func(*ast.Rule, ast.Ref)) {
 	seen := map[*ast.Rule]bool{}

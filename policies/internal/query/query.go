@@ -22,6 +22,9 @@ import (
 // TimeLimit bounds one evaluation.
 const TimeLimit = time.Second
 
+// ErrOverrun says that an evaluation was cut off, which a busy machine alone can cause.
+var ErrOverrun = fmt.Errorf("the rules ran for more than %v", TimeLimit)
+
 // An Entry is a question that the shipped rules answer.
 type Entry int
 
@@ -84,6 +87,11 @@ func Prepare(b *bundle.Bundle) (*Rules, error) {
 
 // Modules returns the compiled rules, shipped and staff's, by file. Callers must not change them.
 func (r *Rules) Modules() map[string]*ast.Module { return r.bundle.Compiler.Modules }
+
+// Quote reports whether text stands as a string in any rule that an entry about a record depends on.
+func (r *Rules) Quote(entry Entry, text string) bool {
+	return r.bundle.Quotes(ast.MustParseRef(entries[entry].partial).GroundPrefix(), text)
+}
 
 // Data returns the bundle's data. Callers must not change it.
 func (r *Rules) Data() ast.Object { return r.bundle.Data }
@@ -205,7 +213,7 @@ func (r *Run) guard(q *topdown.Query, input ast.Object, run func(context.Context
 	failure, ok := errors.AsType[*topdown.Error](err)
 	switch {
 	case cancel.Cancelled():
-		return fmt.Errorf("the rules ran for more than %v", TimeLimit)
+		return ErrOverrun
 	case !ok || failure.Location == nil && !hasRecord(input):
 		return err
 	case failure.Location == nil:

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -38,7 +39,9 @@ func (r row) askOPA(entry query.Entry) (ast.Value, error) {
 			return nil, errRepeatedHeader
 		}
 	}
-	if err != nil {
+	if errors.Is(err, query.ErrOverrun) {
+		err = overrun{err}
+	} else if err != nil {
 		err = ruleFailure{err}
 	}
 	return answer, cmp.Or(inKey(key.check()), value.check(), err)
@@ -46,6 +49,12 @@ func (r row) askOPA(entry query.Entry) (ast.Value, error) {
 
 // A ruleFailure is an error of the rules, on a record that could be read.
 type ruleFailure struct{ error }
+
+// An overrun says nothing about the record, which may be decided in time when it is
+// asked for again. So it is as retriable as a schema that is not there yet.
+type overrun struct{ error }
+
+func (overrun) Is(target error) bool { return target == payload.ErrUnavailable }
 
 // A document is a key or a value on its way to OPA. Its zero value is absent.
 type document struct {
