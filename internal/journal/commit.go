@@ -67,7 +67,7 @@ func (j *Journal) commit(ctx context.Context, actor string, keys keymgmt.Mark, d
 		if !won {
 			continue
 		}
-		if j.config.Committed != nil && len(changes) > 0 {
+		if j.config.Committed != nil {
 			j.config.Committed(actor, base.state, changes)
 		}
 		if err := j.Anchor(ctx); err != nil { // the change stands, and Follow tries again
