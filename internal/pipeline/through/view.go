@@ -28,6 +28,7 @@ const (
 
 // A View is a compiled selection. It may be shared.
 type View struct {
+	payload    *catalog.Payload
 	key, value part
 	condition  *program // nil if there is none but XPath
 	xpath      *xpathCondition
@@ -43,7 +44,8 @@ type View struct {
 
 // Compile refuses a selection that is malformed, or does not suit the stream's format.
 func Compile(s *catalog.Selection, base *catalog.Stream, schemas *schema.Resolver) (*View, error) {
-	v := &View{compacted: base.Compacted}
+	settings := base.Payload // a copy, so that the view does not keep its stream alive
+	v := &View{payload: &settings, compacted: base.Compacted}
 	var keyErr, valueErr error
 	v.key.codec, keyErr = schemas.Key(base)
 	v.value.codec, valueErr = schemas.Value(base)
@@ -136,6 +138,9 @@ func (r *Reading) Done() {
 func (r *Reading) Select(row *record.Row) (selected bool, err error) {
 	r.row, r.key.done, r.value.done = row, false, false
 	v := r.view
+	if err := schema.CheckHeaders(v.payload, row.Headers); err != nil {
+		return false, err
+	}
 	switch selected, err = r.holds(); {
 	case err != nil:
 		return false, fmt.Errorf("cannot test the view's condition: %w", err)

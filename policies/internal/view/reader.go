@@ -70,6 +70,9 @@ func newReader(run *query.Run, input ast.Object, setting Setting, rules ...*rule
 	}
 	r.wrappers = wrappersOf(&r.Stream.Payload)
 	for _, rule := range rules {
+		if err := checkXMLLists(&r.Stream.Payload, rule); err != nil {
+			return nil, err
+		}
 		if rule.program != nil {
 			rule.fields = r.locate(rule.program.Fields)
 		}
@@ -115,6 +118,9 @@ func (r *reader) locate(paths []expr.Path) (fields []field) {
 func (r *reader) open(s *Scratch, rec *record.Row) (current row, other image, err error) {
 	s.scanned.key, s.scanned.value, s.wrapped.key, s.wrapped.value = false, false, false, false
 	current = row{reader: r, Scratch: s, rec: rec}
+	if err := schema.CheckHeaders(&r.Stream.Payload, rec.Headers); err != nil {
+		return current, noImage, err
+	}
 	switch {
 	case r.enveloped():
 		current.image, other, err = current.openEnvelope()

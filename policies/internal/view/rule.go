@@ -23,6 +23,8 @@ type rule struct {
 	reads      []expr.Path // from input.record
 	readsKnown bool        // there are no others
 
+	keyLists, valueLists []string // the members that it takes for lists
+
 	members      []*ast.Term // all that a set may hold
 	membersKnown bool        // there are no others
 }
@@ -48,6 +50,7 @@ func newRule(run *query.Run, entry query.Entry, input ast.Object) (*rule, error)
 		return r.settle(value), unanswered
 	}
 	r.reads, r.readsKnown = residual.Reads(left)
+	r.keyLists, r.valueLists = residual.Lists(left, "key"), residual.Lists(left, "value")
 	if entry.IsSet() {
 		r.members, r.membersKnown = residual.Members(left)
 	}
