@@ -26,6 +26,8 @@ type masking struct {
 	value    *payload.Plan    // outside Debezium's envelope there is only one shape
 	keys     [2]*payload.Plan // bare and wrapped
 	nullsKey bool
+	// The schemas of wrappers, where a mask may change what they describe.
+	keySchema, valueSchema *refitter
 
 	headers     []headerMask // the strictest first
 	onlyHeaders [][]string
@@ -93,6 +95,7 @@ func (r *reader) planKey(m *masking, e edits) (err error) {
 	}
 	if m.keys[0], err = r.plan(r.keyCodec, e); err == nil && len(r.wrappers) > 1 {
 		m.keys[1], err = r.plan(r.keyCodec, inWrapper(e))
+		m.keySchema = &refitter{edits: e}
 	}
 	return err
 }
@@ -106,6 +109,9 @@ func (r *reader) planValue(m *masking, e edits) (err error) {
 		return err
 	}
 	m.values = map[shape]*payload.Plan{}
+	if !e.none() {
+		m.valueSchema = &refitter{edits: inEnvelope(e, noImage)}
+	}
 	for _, hidden := range []image{noImage, before, after} {
 		bare := inEnvelope(e, hidden)
 		if m.values[shape{false, hidden}], err = r.plan(r.valueCodec, bare); err == nil && len(r.wrappers) > 1 {
@@ -157,7 +163,11 @@ func masked(plan *payload.Plan, s *payload.Scanner, b []byte) ([]byte, error) {
 func (m *masking) maskValue(r row, hidden image) ([]byte, error) {
 	switch {
 	case r.enveloped():
-		return masked(m.values[shape{r.wrapped.value, hidden}], &r.value, r.rec.Value)
+		value, err := masked(m.values[shape{r.wrapped.value, hidden}], &r.value, r.rec.Value)
+		if err != nil || !r.wrapped.value {
+			return value, err
+		}
+		return m.valueSchema.apply(&r.refitted.value, value)
 	case r.scanned.value && r.valuePlan == m.value: // it was masked as it was filtered
 		return r.value.Masked()
 	}
@@ -178,6 +188,9 @@ func (m *masking) maskKey(r row) ([]byte, error) {
 		}
 	}
 	key, err := masked(plan, &r.key, r.rec.Key)
+	if err == nil && plan != nil && r.wrapped.key {
+		key, err = m.keySchema.apply(&r.refitted.key, key)
+	}
 	return key, inKey(err)
 }
 

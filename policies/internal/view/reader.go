@@ -37,6 +37,7 @@ type Scratch struct {
 	key, value, header payload.Scanner
 	scanned            struct{ key, value bool } // the scanner holds this record's fields
 	wrapped            struct{ key, value bool } // by the JSON converter
+	refitted           struct{ key, value []byte }
 
 	program residual.Scratch
 	label   []byte
