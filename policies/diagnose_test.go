@@ -105,3 +105,16 @@ func TestCheckWithNoRegistrySaysThatPathsWereNotTried(t *testing.T) {
 	withRules(t, supportReadsOrders+`visible if input.record.value.region == "eu"`).
 		withStream(catalog.Stream{Payload: catalog.Payload{Format: catalog.Avro}}).expectFindings("warning: not tried against the schemas")
 }
+
+func TestCheckFailsOnARestrictionThatIsMisspelt(t *testing.T) {
+	for rules, want := range map[string]int{
+		`mask contains {"field": "a", "kind": "null"}`:                               1,
+		`writeRestricted if input.principal.name == "feed"`:                          1,
+		"denied if input.principal.name == \"feed\"\ndeny contains \"no\" if denied": 0,
+	} {
+		found := sure(withRules(t, rules).Check(t.Context()))
+		if len(found) != want || want > 0 && !(found[0].Error && strings.Contains(found[0].Message, "restricts nobody")) {
+			t.Errorf("got %+v for %s", found, rules)
+		}
+	}
+}

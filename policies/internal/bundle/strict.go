@@ -14,7 +14,7 @@ type Remark struct {
 	Old bool
 }
 
-// Strict compiles a folder as "opa check --strict" does.
+// Strict compiles a folder as "opa check --strict" does, and then looks for misspelt rules.
 func (f Folder) Strict() (remarks []Remark, err error) {
 	parsed, err := f.parse()
 	if err != nil {
@@ -29,6 +29,10 @@ func (f Folder) Strict() (remarks []Remark, err error) {
 			remark.Where, remark.Old = fmt.Sprintf("%s:%d", at.File, at.Row), module != nil && module.RegoVersion() == ast.RegoV0
 		}
 		remarks = append(remarks, remark)
+	}
+	lenient := newCompiler()
+	if lenient.Compile(parsed.modules()); !lenient.Failed() {
+		remarks = append(remarks, misspelt(lenient, parsed.staff)...)
 	}
 	return remarks, nil
 }
