@@ -110,7 +110,7 @@ type BuildOptions struct {
 func (e *Engine) Build(options BuildOptions) (tarball []byte, name string, err error) {
 	built, err := e.active.Load().folder.Build(options.Revision)
 	if err == nil && options.SigningKey != nil {
-		built, err = built.Sign(options.SigningKey, options.Scope)
+		built, err = built.Sign(options.SigningKey, options.Scope, e.cfg.Now())
 	}
 	if err != nil {
 		return nil, "", err

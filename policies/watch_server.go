@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"time"
 
 	"github.com/weirproxy/weir/policies/internal/bundle"
 	"github.com/weirproxy/weir/policies/internal/remote"
@@ -18,6 +19,8 @@ type download struct {
 	pending []byte
 	// refusal is what is wrong with the server's latest tarball.
 	refusal error
+	// newest is when the last good bundle was signed, if signatures are verified and it says.
+	newest time.Time
 }
 
 // loadFromServer falls back on the copy of the last good bundle, which is verified afresh.
@@ -28,12 +31,19 @@ func (e *Engine) loadFromServer(ctx context.Context) error {
 	}
 	defer client.Close()
 	e.server = &download{Client: client}
+	kept, unkept := bundle.Folder{}, error(fs.ErrNotExist)
+	if client.CopyDir != "" {
+		kept, unkept = bundle.Read(client.CopyPath(), bundle.Folder{})
+	}
+	if unkept == nil && e.keys != nil && kept.Verify(e.keys, e.cfg.Scope) == nil {
+		e.server.newest = kept.SignedAt()
+	}
 	failure := e.poll(ctx, e.activate)
 	if e.active.Load() == nil {
 		if client.CopyDir == "" || errors.Is(failure, errHeldBack) {
 			return failure
 		}
-		kept, err := bundle.Read(client.CopyPath(), bundle.Folder{})
+		err := unkept
 		if err == nil {
 			err = e.activate(ctx, kept)
 		}
@@ -69,7 +79,9 @@ func (e *Engine) poll(ctx context.Context, activate func(context.Context, bundle
 	}
 	folder, err := bundle.Unpack(d.Name, d.pending)
 	if active := e.active.Load(); err == nil && (active == nil || !folder.Equal(active.folder)) {
-		err = activate(ctx, folder)
+		if err = e.checkNotOlder(folder); err == nil {
+			err = activate(ctx, folder)
+		}
 	}
 	if err != nil {
 		if !errors.Is(err, errHeldBack) {
@@ -77,9 +89,25 @@ func (e *Engine) poll(ctx context.Context, activate func(context.Context, bundle
 		}
 		return err
 	}
+	if e.keys != nil {
+		d.newest = folder.SignedAt()
+	}
 	if err := d.Keep(d.pending); err != nil {
 		return err
 	}
 	d.pending = nil
 	return nil
+}
+
+// checkNotOlder keeps whoever controls the server from bringing back rules that were signed once.
+func (e *Engine) checkNotOlder(folder bundle.Folder) error {
+	d := e.server
+	if !folder.SignedAt().Before(d.newest) {
+		return nil
+	}
+	if err := folder.Verify(e.keys, e.cfg.Scope); err != nil {
+		return err
+	}
+	return fmt.Errorf("bundle %s: its signature is undated, or older than the last good one's, of %s\n"+
+		"hint: to go back to earlier rules, sign them again with \"weir policy build\"", d.Name, d.newest.Format(time.RFC3339))
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/weirtest"
 )
@@ -138,6 +139,34 @@ func TestWithTheServerDownTheLastBundleDecidesAfterARestartToo(t *testing.T) {
 	s.config.Server.URL = s.URL + "/another.tar.gz"
 	_, err = loadBundle(t, s.config)
 	wantRefusal(t, "another address", err, "no earlier bundle is kept")
+}
+
+func TestServerCannotBringBackAnOlderSignedBundle(t *testing.T) {
+	private, public := newKeyPair()
+	sign := func(rules string, at int64) []byte {
+		e := sure(Load(t.Context(), Config{Archive: fileSet{"a.rego": rules}.tarball(), Catalog: catalog.Empty, Now: func() time.Time { return time.Unix(at, 0) }}))
+		signed, _, err := e.Build(BuildOptions{SigningKey: private})
+		return sure(signed, err)
+	}
+	old := sign(openToA, 1000)
+	s := newBundleServer(t, old)
+	s.config.VerificationKeys = public
+	e, stop := s.follow()
+	s.serve(sign(openToB, 2000))
+	s.awaitPolls()
+
+	for _, replayed := range [][]byte{sign(openToA, 0), old} {
+		s.serve(replayed)
+		s.awaitPolls()
+		wantReader(t, e, "b", "older than the last good one")
+	}
+	stop()
+	e, _ = s.follow()
+	wantReader(t, e, "b", "older than the last good one")
+
+	s.serve(sign(openToA, 3000))
+	s.awaitPolls()
+	wantReader(t, e, "a", "")
 }
 
 func TestServerNeedsTheRightTokenAndAKnownAuthority(t *testing.T) {

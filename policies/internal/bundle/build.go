@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/lestrrat-go/jwx/v3/jwa"
 	"github.com/lestrrat-go/jwx/v3/jws"
@@ -80,8 +81,8 @@ func (f Folder) with(name string, content any) (Folder, error) {
 	return f, err
 }
 
-// Sign adds OPA's signature, by a private key in PEM.
-func (f Folder) Sign(privateKey []byte, scope string) (Folder, error) {
+// Sign adds OPA's signature, by a private key in PEM, which says when it was made.
+func (f Folder) Sign(privateKey []byte, scope string, now time.Time) (Folder, error) {
 	key, err := cryptoutils.UnmarshalPEMToPrivateKey(plainText(privateKey), func(bool) ([]byte, error) { return nil, errors.New("it is encrypted") })
 	signer, ok := key.(crypto.Signer)
 	if err != nil || !ok {
@@ -92,9 +93,10 @@ func (f Folder) Sign(privateKey []byte, scope string) (Folder, error) {
 		return Folder{}, err
 	}
 	claims := struct {
-		Files []opa.FileInfo `json:"files"`
-		Scope string         `json:"scope,omitempty"`
-	}{Scope: scope}
+		Files  []opa.FileInfo `json:"files"`
+		Scope  string         `json:"scope,omitempty"`
+		Issued int64          `json:"iat"`
+	}{Scope: scope, Issued: now.Unix()}
 	for _, file := range f.files {
 		digest, err := f.digest(file, opa.SHA256)
 		if err != nil {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/lestrrat-go/jwx/v3/jws"
 	opa "github.com/open-policy-agent/opa/v1/bundle"
 )
 
@@ -17,6 +19,21 @@ const signaturesFile = ".signatures.json"
 func (f Folder) Signed() bool {
 	_, ok := f.find(signaturesFile)
 	return ok
+}
+
+// SignedAt returns the time in the signature's "iat" claim, or the zero time. Only Verify vouches for it.
+func (f Folder) SignedAt() time.Time {
+	found, _ := f.find(signaturesFile)
+	var signatures opa.SignaturesConfig
+	if json.Unmarshal(found.text, &signatures) != nil || len(signatures.Signatures) != 1 {
+		return time.Time{}
+	}
+	var claims opa.DecodedSignature
+	token, err := jws.ParseString(signatures.Signatures[0], jws.WithCompact())
+	if err != nil || json.Unmarshal(token.Payload(), &claims) != nil || claims.IssuedAt <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(claims.IssuedAt, 0).UTC()
 }
 
 // Verify checks OPA's signature: that one of the keys made it, for this scope, and
