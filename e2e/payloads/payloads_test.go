@@ -93,10 +93,11 @@ func TestPinOutlivesTheRegistryAndTheReplica(t *testing.T) {
 	expect(user.At(r.AddReplica()).Read(topic, 1)[0], first)
 
 	registry.SetDown(false)
-	second := registry.Register(topic+"-value", schematest.Schema{Text: person + " "})
 	registry.Replace(first, schematest.Schema{Text: swapped})
-	r.Produce(user.Client(), topic, string(schematest.Frame(second, []byte(ann))))
 	fresh := r.AddReplica()
-	expect(user.At(fresh).Read(topic, 1)[0], second)
-	fresh.AwaitLog("another schema")
+	user.At(fresh).Client(kgo.ConsumeTopics(topic))
+	fresh.AwaitLog("halts at offset 0", "another schema")
+
+	registry.Replace(first, schematest.Schema{Text: person})
+	expect(user.At(r.AddReplica()).Read(topic, 1)[0], first)
 }

@@ -31,7 +31,9 @@ func (s *Scanner) avro(t *avroType, want *node, depth int) {
 	case avroRecord:
 		s.emit(want, "{")
 		for i := 0; i < len(t.fields) && s.err == nil; i++ {
-			s.avro(t.fields[i].avroType, s.key(want, t.fields[i].name), depth+1)
+			f := &t.fields[i]
+			s.checkAliases(want, t.names, f.name, f.aliases)
+			s.avro(f.avroType, s.key(want, f.name), depth+1)
 		}
 		s.emit(want, "}")
 	case avroArray:

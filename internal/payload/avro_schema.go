@@ -47,6 +47,7 @@ const maxFixed = 1 << 16
 type avroType struct {
 	kind     avroKind
 	fields   []avroField
+	names    roster
 	branches []*avroType
 	items    *avroType // of an array or a map
 	symbols  [][]byte
@@ -182,6 +183,10 @@ func (p *avroParser) define(kind avroKind, schema map[string]any, namespace stri
 	}
 	name, _ := schema["name"].(string)
 	full, t := fullName(name, namespace), &avroType{kind: kind}
+	if len(full) > MaxTypeName {
+		p.fail("the name %.100q is longer than %d bytes", full, MaxTypeName)
+		return t, ""
+	}
 	if name == "" || p.named[full] != nil {
 		p.fail("the type %.100q has no name, or is defined twice", full)
 	}
@@ -195,6 +200,7 @@ func (p *avroParser) fields(t *avroType, list any, namespace string) {
 		p.fail("a record needs a list of fields")
 	}
 	seen := map[string]bool{"": true}
+	t.names = roster{}
 	for _, field := range fields {
 		field, _ := field.(map[string]any)
 		text, _ := field["name"].(string)
@@ -206,6 +212,10 @@ func (p *avroParser) fields(t *avroType, list any, namespace string) {
 		for _, alias := range stringsIn(field["aliases"]) {
 			f.aliases = append(f.aliases, newName(alias))
 		}
+		if len(f.aliases) > maxAliases {
+			p.fail("the field %.100q has more than %d aliases", text, maxAliases)
+		}
+		t.names.add(f.name, f.aliases)
 		t.fields = append(t.fields, f)
 	}
 }

@@ -246,49 +246,6 @@ func (s *Scanner) item(l *list, start int, field *node, mask *cover, removed boo
 	l.lastEnd = end
 }
 
-// match finds a member's places in the plan, and refuses a name that makes them ambiguous.
-func (s *Scanner) match(quoted []byte, plain bool, field *node, mask *cover, object uint64, names map[string]bool) (memberField *node, memberMask *cover) {
-	name := quoted[1 : len(quoted)-1]
-	folded := name
-	if !plain || names != nil {
-		s.name = appendUnquoted(s.name[:0], quoted)
-		s.folded = appendFolded(s.folded[:0], s.name)
-		name, folded = s.name, s.folded
-	}
-	if names != nil {
-		if names[string(folded)] {
-			s.fail(ErrAmbiguous)
-		}
-		names[string(folded)] = true
-	}
-	if field != nil {
-		alike := false
-		for _, n := range field.members {
-			if equalFolded(folded, n.folded) {
-				s.see(n.id, object)
-				if alike = true; string(name) == n.name {
-					memberField = n
-				}
-			}
-		}
-		// Rego would call the field missing, yet many parsers would find it.
-		if alike && memberField == nil {
-			s.fail(ErrAmbiguous)
-		}
-	}
-	if memberMask = mask.member(name, folded); memberMask != nil && memberMask != mask.others {
-		s.see(memberMask.id, object)
-	}
-	return memberField, memberMask
-}
-
-func (s *Scanner) see(id int, object uint64) {
-	if s.seenIn[id] == object {
-		s.fail(ErrAmbiguous)
-	}
-	s.seenIn[id] = object
-}
-
 // replace masks the value that began at start and has just been scanned.
 func (s *Scanner) replace(m *Mask, kind expr.Kind, start int) {
 	raw := s.doc[start:s.at]
@@ -297,7 +254,8 @@ func (s *Scanner) replace(m *Mask, kind expr.Kind, start int) {
 	case m.Kind <= Null, m.Kind != Redact && kind == expr.Null:
 		s.out = append(s.out, "null"...)
 	case m.Kind == Hash && kind == expr.Number:
-		s.out = strconv.AppendInt(s.out, s.hashNumber(canonical(raw)), 10)
+		s.name = appendCanonical(s.name[:0], raw)
+		s.out = strconv.AppendInt(s.out, s.hashNumber(s.name), 10)
 	case kind == expr.String:
 		s.name = appendUnquoted(s.name[:0], raw)
 		s.out = appendQuoted(s.out, s.maskText(m, s.name))

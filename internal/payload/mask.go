@@ -7,7 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash"
-	"math/big"
+	"strconv"
 	"unicode/utf8"
 )
 
@@ -79,13 +79,30 @@ func (s *Scanner) hashNumber(digits []byte) int64 {
 	return int64(binary.BigEndian.Uint64(s.hasher.sum(s.plan.secret, digits)) >> 1)
 }
 
-// canonical spells equal JSON numbers alike, and integers as their digits.
-func canonical(number []byte) []byte {
-	if !bytes.ContainsAny(number, ".eE") && string(number) != "-0" {
-		return number
+// appendCanonical spells equal JSON numbers alike: an integer as its digits, unless
+// they would be too many, and any other as significant digits and an exponent.
+func appendCanonical(dst, number []byte) []byte {
+	exponent := 0
+	if at := bytes.IndexAny(number, "eE"); at >= 0 {
+		exponent, _ = strconv.Atoi(string(number[at+1:])) // it was scanned, and is within the limits
+		number = number[:at]
 	}
-	value, _ := new(big.Rat).SetString(string(number)) // it was scanned, and is within the limits
-	return []byte(value.RatString())
+	number, negative := bytes.CutPrefix(number, []byte("-"))
+	whole, fraction, _ := bytes.Cut(number, []byte("."))
+	var room [MaxNumberLength]byte
+	digits := bytes.TrimLeft(append(append(room[:0], whole...), fraction...), "0")
+	significant := bytes.TrimRight(digits, "0")
+	exponent += len(digits) - len(significant) - len(fraction)
+	if len(significant) == 0 {
+		return append(dst, '0')
+	}
+	if negative {
+		dst = append(dst, '-')
+	}
+	if dst = append(dst, significant...); exponent >= 0 && len(significant)+exponent <= MaxNumberLength {
+		return appendZeros(dst, exponent)
+	}
+	return strconv.AppendInt(append(dst, 'e'), int64(exponent), 10)
 }
 
 // A hasher keeps HMAC's state from one field to the next.

@@ -53,8 +53,15 @@ const (
 
 	// In a format other than JSON a few bytes can stand for very many values, or for
 	// long names. So both are limited in proportion to the payload, and outright.
-	maxValues, baseValues, valuesPerByte       = 1 << 20, 1 << 16, 32
-	maxRendered, baseRendered, renderedPerByte = 64 << 20, 1 << 20, 256
+	maxValues, baseValues, valuesPerByte       = 1 << 20, 1 << 12, 32
+	maxRendered, baseRendered, renderedPerByte = 64 << 20, 1 << 18, 256
+)
+
+// The limits on a schema, whose author may be any producer.
+const (
+	// MaxTypeName is for a full name, which is spelled out again for all that the type holds.
+	MaxTypeName = 1024
+	maxAliases  = 16
 )
 
 // ErrUnavailable says that the payload's schema is not known yet. The same payload may be read later.
@@ -75,7 +82,7 @@ var (
 	ErrTooDeep    = fmt.Errorf("the value nests more than %d deep", MaxDepth)
 	ErrTooLarge   = errors.New("the value holds too many fields and elements for its size")
 	ErrHugeNumber = fmt.Errorf("the value has a number of more than %d characters, or an exponent of more than %d digits", MaxNumberLength, MaxExponentDigits)
-	ErrAmbiguous  = errors.New("the value is ambiguous: a name that policy looks at is repeated, or written in another case")
+	ErrAmbiguous  = errors.New("the value is ambiguous")
 	ErrNoMeaning  = errors.New("a field that policy looks at cannot be compared: it is NaN, infinite, or outside its type")
 	ErrCannotMask = errors.New("a mask does not fit the value: its field is inside a string or bytes, or has a type that cannot hold the result")
 )

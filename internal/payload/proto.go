@@ -24,8 +24,10 @@ func (s *Scanner) message(m *protoMessage, parts []occurrence, want *node, depth
 		s.renderKnown(m, all, want, depth)
 		return
 	}
+	s.checkUnknownFields(want, m, all)
 	s.emit(want, "{")
 	for _, f := range m.fields {
+		s.checkAliases(want, m.names, f.name, f.aliases)
 		if want.inside(f.name.folded) == nil || !s.visit(depth) {
 			continue
 		}

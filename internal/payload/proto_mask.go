@@ -28,7 +28,7 @@ func (s *Scanner) editMessage(m *protoMessage, parts []occurrence, c *cover, dep
 	for i := 0; i < len(all) && s.visit(depth); i++ {
 		switch f := all[i].field; {
 		case all[i].spent: // without the member that cancelled it, it would count again
-		case f == nil && (c.closed || c.others != nil): // it has no name, and could be any
+		case f == nil && c.mayCoverUnknown(m):
 		case f == nil:
 			s.out = append(s.out, all[i].raw...)
 		case m.known == dynamic && f.kind == protoreflect.EnumKind: // null

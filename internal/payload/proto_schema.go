@@ -14,6 +14,7 @@ import (
 type protoMessage struct {
 	fields   []*protoField
 	byNumber map[protowire.Number]*protoField
+	names    roster
 	oneofs   int
 	nested   []*protoMessage // nil for one that stands for a map's entry
 	known    knownType
@@ -74,11 +75,12 @@ func (seen protoMessages) convert(d protoreflect.MessageDescriptor) *protoMessag
 	if m := seen[d.FullName()]; m != nil {
 		return m
 	}
-	m := &protoMessage{byNumber: map[protowire.Number]*protoField{}, oneofs: d.Oneofs().Len(), known: recognize(d)}
+	m := &protoMessage{byNumber: map[protowire.Number]*protoField{}, names: roster{}, oneofs: d.Oneofs().Len(), known: recognize(d)}
 	seen[d.FullName()] = m
 	for i := range d.Fields().Len() {
 		f := seen.field(d.Fields().Get(i))
 		f.index, m.byNumber[f.number], m.fields = i, f, append(m.fields, f)
+		m.names.add(f.name, f.aliases)
 	}
 	m.nested = seen.convertAll(d.Messages())
 	return m

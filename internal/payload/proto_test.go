@@ -114,7 +114,7 @@ func TestMaskedProtobufFitsItsSchemaAndKeepsTheRest(t *testing.T) {
 		{`{"by_seat":{"-3":{"age":0,"name":"","ssn":"***"}},"tags":{"ssn":"","tier":"gold"}}`, masks(mask("by_seat.*.ssn", Redact), mask("tags.ssn", Null))},
 		{`{"extra":{"l":[null,null],"ssn":"***77"}}`, masks(mask("extra.ssn", KeepLast), mask("extra.l[*]", Null))},
 		{`{"extra":{"l":"***"}}`, masks(mask("extra.ssn", Remove), mask("extra.l", Redact))},
-		{`{}`, masks(mask("absent", Null), mask("agent.ssn", Hash))},
+		{`{}`, masks(mask("customer.absent", Null), mask("agent.ssn", Hash))},
 	} {
 		out, err := hide(codec, doc, c.spec)
 		if err != nil || !bytes.HasSuffix(out, unknownField) {

@@ -124,6 +124,7 @@ func (s *Scanner) release(gathered []occurrence) {
 // settleOneofs marks all that came before the last change of member.
 func (s *Scanner) settleOneofs(m *protoMessage, all []occurrence) {
 	s.proto.winners = append(s.proto.winners[:0], make([]*protoField, m.oneofs+1)...)
+	disputed := false // some libraries set a number outside a closed enum aside, and it then cancels nothing
 	for i := len(all) - 1; i >= 0; i-- {
 		f := all[i].field
 		if f == nil || f.oneof == 0 {
@@ -131,9 +132,11 @@ func (s *Scanner) settleOneofs(m *protoMessage, all []occurrence) {
 		}
 		switch winner := &s.proto.winners[f.oneof]; *winner {
 		case nil, f:
-			*winner = f
+			*winner, disputed = f, disputed || f.closedEnum && f.symbols[int32(all[i].n)] == nil
 		default:
-			*winner, all[i].spent = noField, true
+			if *winner, all[i].spent = noField, true; disputed {
+				s.fail(errClosedOneof)
+			}
 		}
 	}
 }

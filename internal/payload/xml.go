@@ -2,6 +2,7 @@ package payload
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ var (
 		"hint: name the elements that may repeat with --xml-list, and have rules iterate over them", ErrAmbiguous)
 	errXMLShape = fmt.Errorf("%w: an element has text where a rule expects none, or the reverse\n"+
 		`hint: the attribute of an element with text is "price@currency", and that of any other is item["@sku"]`, ErrAmbiguous)
+	errXMLPrefix = errors.New("a rule names an XML element or attribute with a prefix, and so would never find it\n" +
+		`hint: write "price" for "o:price"`)
 	xmlTextName = newName("#text")
 )
 
@@ -162,7 +165,7 @@ func (s *Scanner) beside(attributes []xmlPlace, want *node, count int, isList bo
 		s.json = appendQuoted(s.json, s.textOf(attributes[0].node))
 		for attributes = attributes[1:]; len(attributes) > 0 && int(attributes[0].position) == position; attributes = attributes[1:] {
 			if want != anything { // the same local name in two namespaces
-				s.fail(ErrAmbiguous)
+				s.fail(errTwoNames)
 			}
 		}
 	}

@@ -6,12 +6,17 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/weirproxy/weir/internal/expr"
 )
 
 type xmlCodec struct{ transcoder }
 
 // Plan puts every attribute beneath its element, where masks look for it.
 func (c xmlCodec) Plan(spec Spec) (*Plan, error) {
+	if slices.ContainsFunc(spec.Fields, hasPrefix) {
+		return nil, errXMLPrefix
+	}
 	spec.Masks, spec.Only = slices.Clone(spec.Masks), slices.Clone(spec.Only)
 	for i := range spec.Masks {
 		spec.Masks[i].Path = nestAttributes(spec.Masks[i].Path)
@@ -20,6 +25,17 @@ func (c xmlCodec) Plan(spec Spec) (*Plan, error) {
 		spec.Only[i] = nestAttributes(spec.Only[i])
 	}
 	return c.transcoder.Plan(spec)
+}
+
+func (c xmlCodec) Check(b []byte, paths []expr.Path) error {
+	if slices.ContainsFunc(paths, hasPrefix) {
+		return errXMLPrefix
+	}
+	return c.transcoder.Check(b, paths)
+}
+
+func hasPrefix(path expr.Path) bool {
+	return slices.ContainsFunc(path, func(step expr.Step) bool { return strings.Contains(step.Name, ":") })
 }
 
 // nestAttributes also drops prefixes, which a rule's author may copy from a document.

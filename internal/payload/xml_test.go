@@ -197,3 +197,7 @@ func FuzzXML(f *testing.F) {
 		}
 	})
 }
+
+func TestPrefixCopiedFromADocumentNeverMakesAFieldLookMissing(t *testing.T) {
+	refusedAt(t, XML, []byte(invoice), errXMLPrefix, path("order", "o:price"))
+}

@@ -12,13 +12,13 @@ import (
 )
 
 // denials decides what becomes of an id that the registry says it lacks. It may only be
-// lagging, so at first readers wait. But any producer can make ids up, so they do not wait
-// long, nor for each id anew. All is kept by stream, so that one's producer cannot cost
-// another's readers a record.
+// lagging, so at first readers wait. But any producer can make ids up, so once they have
+// waited in vain they do not wait for the next. All is kept by stream, so that one's
+// producer cannot cost another's readers a record.
 type denials struct {
 	mu      sync.Mutex
 	answers map[denied]answer
-	streams map[record.ID]spell
+	gaveUp  map[record.ID]time.Time // when each stream last gave up on a new id
 }
 
 type denied struct {
@@ -28,11 +28,9 @@ type denied struct {
 
 type answer struct {
 	err   error
+	since time.Time // the first denial
 	until time.Time
 }
-
-// A spell is the time over which a stream has had denials.
-type spell struct{ first, last time.Time }
 
 func (d *denials) recall(stream record.ID, id uint32) error {
 	d.mu.Lock()
@@ -50,21 +48,22 @@ func (d *denials) note(stream record.ID, id uint32, cause error) error {
 	now := time.Now()
 	if d.answers == nil || len(d.answers) >= maxDenials {
 		d.answers = map[denied]answer{}
-		maps.DeleteFunc(d.streams, func(_ record.ID, s spell) bool { return now.Sub(s.last) > forgiveAfter })
+		maps.DeleteFunc(d.gaveUp, func(_ record.ID, at time.Time) bool { return now.Sub(at) > forgiveAfter })
 	}
-	if d.streams == nil {
-		d.streams = map[record.ID]spell{}
+	if d.gaveUp == nil {
+		d.gaveUp = map[record.ID]time.Time{}
 	}
-	a := answer{cause, now.Add(denialLasts)}
-	if errors.Is(cause, ErrUnknown) {
-		s := d.streams[stream]
-		if now.Sub(s.last) > forgiveAfter {
-			s.first = now
-		}
-		d.streams[stream] = spell{s.first, now}
-		if now.Sub(s.first) < grace {
-			a = answer{fmt.Errorf("%w: %s", payload.ErrUnavailable, cause.Error()), now.Add(backoff)}
-		}
+	a := answer{err: cause, since: now, until: now.Add(denialLasts)}
+	earlier, repeated := d.answers[denied{stream, id}]
+	if repeated {
+		a.since = earlier.since
+	}
+	switch {
+	case !errors.Is(cause, ErrUnknown), errors.Is(earlier.err, ErrUnknown):
+	case now.Sub(a.since) < grace && now.Sub(d.gaveUp[stream]) > forgiveAfter:
+		a.err, a.until = fmt.Errorf("%w: %s", payload.ErrUnavailable, cause.Error()), now.Add(backoff)
+	default:
+		d.gaveUp[stream] = now
 	}
 	d.answers[denied{stream, id}] = a
 	return a.err

@@ -47,7 +47,7 @@ func (r *Resolver) find(stream record.ID, format catalog.Format, id uint32) (*pa
 	}
 	switch e := found.(*entry); {
 	case e.changed.Load():
-		return nil, about(id, ErrChanged)
+		return nil, fmt.Errorf("%w: %w", payload.ErrUnavailable, about(id, ErrChanged))
 	case e.format != format:
 		return nil, about(id, fmt.Errorf("%w: it is %s, and the stream holds %s", ErrUnusable, e.format, format))
 	default:

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/payload"
 )
 
 func compileProto(files []catalog.SchemaFile) (protoreflect.FileDescriptor, error) {
@@ -93,10 +94,28 @@ func parseProto(f catalog.SchemaFile) (*descriptorpb.FileDescriptorProto, error)
 		}
 		file = parsed.FileDescriptorProto()
 	}
+	if !namesFit(len(file.GetPackage()), file.MessageType, file.EnumType) {
+		return nil, fmt.Errorf("%.200q has a type whose full name is longer than %d bytes", f.Name, payload.MaxTypeName)
+	}
 	file.Name, file.SourceCodeInfo, file.Service = &f.Name, nil, nil
 	dropCustomOptions(file.ProtoReflect())
 	fillJSONNames(file.MessageType)
 	return file, nil
+}
+
+// namesFit takes the length of the name of the scope that holds the types.
+func namesFit(scope int, messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) bool {
+	for _, e := range enums {
+		if scope+1+len(e.GetName()) > payload.MaxTypeName {
+			return false
+		}
+	}
+	for _, m := range messages {
+		if !namesFit(scope+1+len(m.GetName()), m.NestedType, m.EnumType) {
+			return false
+		}
+	}
+	return scope <= payload.MaxTypeName
 }
 
 // fillJSONNames gives each field the name in JSON that the compiler expects, and that Python's descriptors leave out.

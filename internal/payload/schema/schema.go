@@ -34,16 +34,18 @@ const (
 	backoff          = time.Second      // after the registry fails, plus up to as much again
 	grace            = 30 * time.Second // for the registry to learn an id that it denies
 	denialLasts      = time.Minute      // after the grace
-	forgiveAfter     = 10 * time.Minute // a stream with no denial for this long gets a new grace
+	forgiveAfter     = 10 * time.Minute // a stream that has given up on no new id for this long gets a grace again
 	recheckEvery     = 30 * time.Second
 )
 
 // The reasons, besides payload's, to refuse a record for good.
 var (
 	ErrUnknown  = errors.New("the Schema Registry has no such schema")
-	ErrChanged  = errors.New("the Schema Registry now serves another schema under that id than the one that Weir pinned")
 	ErrUnusable = errors.New("the schema cannot be used")
 )
+
+// ErrChanged is a fault of the registry and not of a record, so readers wait until it is put right.
+var ErrChanged = errors.New("the Schema Registry now serves another schema under that id than the one that Weir pinned")
 
 // Config is what a Resolver needs to use a registry.
 type Config struct {

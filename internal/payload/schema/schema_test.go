@@ -39,6 +39,7 @@ type site struct {
 	log        record.Log
 	stream     *catalog.Stream
 	generation int
+	token      record.Secret
 	front      http.HandlerFunc // stands before the registry, if it is set
 
 	mu     sync.Mutex
@@ -68,7 +69,7 @@ func (s *site) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (s *site) replica() *Resolver {
 	r, err := Open(s.t.Context(), Config{
-		Registry: Registry{URL: "http://registry.invalid", Transport: s, Timeout: 3 * time.Second},
+		Registry: Registry{URL: "http://registry.invalid", Transport: s, Token: s.token, Timeout: 3 * time.Second},
 		Log:      s.log, Secret: bytes.Repeat([]byte{7}, 32), Generation: s.generation,
 		Events: func(e record.Event) {
 			s.mu.Lock()
@@ -162,7 +163,7 @@ func TestRegistryThatChangesASchemaIsRefusedEverywhere(t *testing.T) {
 
 		recheck(pair("ssn", "name"))
 		for _, r := range []*Resolver{first, idle, s.replica()} {
-			s.refuses(r, id, ErrChanged)
+			s.refuses(r, id, payload.ErrUnavailable) // and so loses nothing, once the registry is put right
 		}
 		if len(s.events) != 3 || !strings.Contains(s.events[0].Reason, "schemas.generation") {
 			t.Errorf("the events are %v", s.events)
