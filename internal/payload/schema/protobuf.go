@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/ast"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/protoutil"
 	"github.com/bufbuild/protocompile/reporter"
@@ -88,6 +89,9 @@ func parseProto(f catalog.SchemaFile) (*descriptorpb.FileDescriptorProto, error)
 		if err != nil {
 			return nil, err
 		}
+		if err := checkIdentifiers(syntax); err != nil {
+			return nil, err
+		}
 		parsed, err := parser.ResultFromAST(syntax, true, handler)
 		if err != nil {
 			return nil, err
@@ -95,12 +99,24 @@ func parseProto(f catalog.SchemaFile) (*descriptorpb.FileDescriptorProto, error)
 		file = parsed.FileDescriptorProto()
 	}
 	if !namesFit(len(file.GetPackage()), file.MessageType, file.EnumType) {
-		return nil, fmt.Errorf("%.200q has a type whose full name is longer than %d bytes", f.Name, payload.MaxTypeName)
+		return nil, errLongName
 	}
 	file.Name, file.SourceCodeInfo, file.Service = &f.Name, nil, nil
 	dropCustomOptions(file.ProtoReflect())
 	fillJSONNames(file.MessageType)
 	return file, nil
+}
+
+var errLongName = fmt.Errorf("a name is longer than %d bytes, with its package and the types around it", payload.MaxTypeName)
+
+// checkIdentifiers comes before there is a descriptor, since making one copies a type's name for each of its fields.
+func checkIdentifiers(file *ast.FileNode) error {
+	return ast.Walk(file, &ast.SimpleVisitor{DoVisitIdentValueNode: func(n ast.IdentValueNode) error {
+		if len(n.AsIdentifier()) > payload.MaxTypeName {
+			return errLongName
+		}
+		return nil
+	}})
 }
 
 // namesFit takes the length of the name of the scope that holds the types.

@@ -67,6 +67,8 @@ func TestProtobufSchemaWithVastNamesIsRefused(t *testing.T) {
 	for _, text := range []string{
 		`syntax = "proto3"; message ` + long + ` { int32 a = 1; }`,
 		`syntax = "proto3"; message M {} enum ` + long + ` { A = 0; }`,
+		`syntax = "proto3"; message M {} service ` + long + ` {}`,
+		`syntax = "proto3"; message ` + long[:600] + ` { enum ` + long[:600] + ` { A = 0; } }`,
 		base64.StdEncoding.EncodeToString(descriptor),
 	} {
 		_, err := Compile(catalog.Protobuf, &catalog.Schema{Files: []catalog.SchemaFile{{Name: "a.proto", Text: text}}})
