@@ -52,9 +52,12 @@ func signatureField(signature []byte) []byte {
 	return fmt.Appendf(nil, `,"sig":"%s"}`, base64.StdEncoding.EncodeToString(signature))
 }
 
-func (l *line) signedBy(keys Verifier) bool {
+func (l *line) checkSignature(keys Verifier) error {
 	text, last := bytes.CutSuffix(l.text, signatureField(l.Signature))
-	return last && keys.Verify(domain, slices.Concat(text, []byte("}")), l.Signature) == nil
+	if !last {
+		return errors.New("the line does not end with a signature")
+	}
+	return keys.Verify(domain, slices.Concat(text, []byte("}")), l.Signature)
 }
 
 // sealBlock takes lines, each with its line feed.

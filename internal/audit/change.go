@@ -13,8 +13,12 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 )
 
-// maxValue is the longest value of a setting that an entry quotes.
-const maxValue = 200
+const (
+	// maxValue is the longest value of a setting that an entry quotes.
+	maxValue = 200
+	// maxChange has room for all the names that one request can add.
+	maxChange = 128 << 10
+)
 
 // NoteChange takes the changes that this replica has made to a revision of the catalog.
 // If there is no room, they are recovered from the catalog's own log later.
@@ -36,7 +40,7 @@ func describeRevision(actor string, at time.Time, before *catalog.State, changes
 	for i, c := range changes {
 		right, object, what := describe(before, c)
 		entries[i] = &Entry{
-			Time: at.UTC(), Kind: record.Changed, User: actor, Right: right, Object: object.String(), Reason: clip(what, maxReason),
+			Time: at.UTC(), Kind: record.Changed, User: actor, Right: right, Object: object.String(), Reason: clip(what, maxChange),
 			Revision: before.Revision + 1, Catalog: i == len(changes)-1,
 		}
 	}
@@ -138,6 +142,8 @@ func differences(old, next map[string]json.RawMessage) string {
 			parts = append(parts, "password removed")
 		case name == "credentials":
 			parts = append(parts, "password set")
+		case max(len(was), len(is)) > maxValue && listEdits(was, is) != "":
+			parts = append(parts, name+" "+listEdits(was, is))
 		case was == nil && len(is) > maxValue:
 			parts = append(parts, name+" set")
 		case len(was) > maxValue || len(is) > maxValue:
@@ -151,4 +157,22 @@ func differences(old, next map[string]json.RawMessage) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// listEdits says what a list of names gained and lost, so that a long one hides no new
+// role. It is empty for any other value.
+func listEdits(was, is json.RawMessage) string {
+	var old, next []string
+	if was != nil && json.Unmarshal(was, &old) != nil || is != nil && json.Unmarshal(is, &next) != nil {
+		return ""
+	}
+	var edits []string
+	note := func(verb string, names, others []string) {
+		if names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }); len(names) > 0 {
+			edits = append(edits, fmt.Sprintf("%s %q", verb, names))
+		}
+	}
+	note("gained", next, old)
+	note("lost", old, next)
+	return strings.Join(edits, " and ")
 }

@@ -1,11 +1,15 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"time"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -89,9 +93,23 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return err
 }
 
+// encode also escapes what JSON need not, but a terminal or a pager might obey.
 func (e *Entry) encode() []byte {
 	line, _ := json.Marshal(e) // it holds nothing that can fail
-	return line
+	if !bytes.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return line
+	}
+	var escaped []byte
+	for _, r := range string(line) {
+		if unicode.IsPrint(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
 }
 
 // end is the time of the last event that the entry stands for.

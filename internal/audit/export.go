@@ -104,7 +104,7 @@ func VerifyFile(r io.Reader, keys Verifier) (Report, error) {
 			v.problem(Edited, where, "the file goes on after the line that ends an export")
 		case err != nil:
 			v.problem(Edited, where, "%v", err)
-		case l.Version > Version && l.Kind == Exported && l.signedBy(keys):
+		case l.Version > Version && l.Kind == Exported && l.checkSignature(keys) == nil:
 			return Report{}, errors.New("a later release wrote it\nhint: upgrade Weir")
 		case l.Kind == Exported:
 			last, l.text = l, bytes.Clone(text)
@@ -139,6 +139,8 @@ func (v *verifier) finishFile(last *line, sum Hash) (Report, error) {
 	switch {
 	case last == nil:
 		v.problem(Removed, "the end", "the signed line that ends an export is missing: the file was cut short")
+	case !sound && v.unknownSigner:
+		v.problem(Edited, "the end", "the export is signed by a key that was not given: if the signing key has been rotated, fetch it again with \"weir audit key\"")
 	case !sound:
 		v.problem(Edited, "the end", "the line that ends the export does not bear the gateway's signature")
 	case last.Reason != "":

@@ -109,6 +109,33 @@ func TestChangeSaysWhatWasDoneAndHoldsNoCredential(t *testing.T) {
 	}
 }
 
+func TestALongListOfRolesHidesNoNewOne(t *testing.T) {
+	var roles []string
+	for i := range 200 {
+		roles = append(roles, fmt.Sprint("a-team-", i))
+	}
+	before := must(catalog.Empty().Apply(catalog.Change{PutUser: &catalog.User{Name: "bob", Roles: roles}}))
+	for name, want := range map[string]string{"bob": `altered: roles gained ["admin"] and lost ["a-team-0"]`, "new": `"a-team-199" "admin"]`} {
+		next := &catalog.User{Name: name, Roles: slices.Concat(roles[1:], []string{"admin"})}
+		if got := describeRevision("eve", time.Now(), before, []catalog.Change{{PutUser: next}})[0].Reason; !strings.HasSuffix(got, want) {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestAnExportHoldsNothingThatATerminalObeys(t *testing.T) {
+	const name = "zoë\x1b\x7f\u009b2J\u202e\U000e0001"
+	r := newSite(t).start("")
+	r.deny(name)
+	if file := r.export(time.Time{}); !strings.Contains(file, `"zoë\u001b\u007f\u009b2J\u202e\udb40\udc01"`) {
+		t.Errorf("the export is %q", file)
+	}
+	if got := users(r.search(ofKind(record.Denied))); got != name {
+		t.Errorf("the name comes back as %q", got)
+	}
+	wantProblem(t, r.problems(), "", "")
+}
+
 // BenchmarkNote is what the audit log adds to each batch that is read or written.
 func BenchmarkNote(b *testing.B) {
 	var g Gatherer

@@ -117,6 +117,7 @@ type verifier struct {
 	trimmed map[record.ID]Head      // and up to where it may be missing
 
 	goodSignatures, badSignatures int
+	unknownSigner                 bool
 }
 
 // A trail is what has been seen of one chain.
@@ -199,8 +200,9 @@ func (v *verifier) heed(l *line, t *trail, where string) {
 }
 
 func (v *verifier) signed(l *line) bool {
-	if !l.signedBy(v.keys) {
+	if err := l.checkSignature(v.keys); err != nil {
 		v.badSignatures++
+		v.unknownSigner = v.unknownSigner || errors.Is(err, keymgmt.ErrUnknownSigner)
 		return false
 	}
 	v.goodSignatures++
