@@ -2,6 +2,7 @@ package policies
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -95,23 +96,60 @@ func (e *Engine) Mentioned() (holders, objects []record.Object) {
 			}
 		}
 	}
+	var found compared
 	for file, module := range modules {
 		if !isShipped(file) {
 			for _, rule := range module.Rules {
-				users, roles, things := comparedIn(rule)
-				holders = slices.Concat(holders, named(users, record.User), named(roles, record.Role))
-				objects = slices.Concat(objects, named(things, record.Stream), named(things, record.Group))
+				found.add(rule)
 			}
 		}
 	}
-	return inOrder(holders), inOrder(objects)
+	holders = slices.Concat(holders, named(found.users, record.User), named(found.roles, record.Role))
+	objects = slices.Concat(objects, named(found.things, record.Stream), named(found.things, record.Group))
+	return inOrder(holders), inOrder(append(objects, e.ofOtherKinds(found)...))
 }
 
-// comparedIn follows no further than from a reference to the expressions that use its variable.
-func comparedIn(rule *ast.Rule) (users, roles, things []string) {
+// ofOtherKinds takes the names to be of each further kind that a rule asks about. A rule
+// about users or roles may mean any of them.
+func (e *Engine) ofOtherKinds(found compared) (objects []record.Object) {
+	for _, kind := range []record.Kind{record.Transaction, record.User, record.Role, record.View, record.Query, record.Model, record.Operator} {
+		if !slices.Contains(found.kinds, string(kind)) && !slices.Contains(found.things, string(kind)) {
+			continue
+		}
+		names := slices.Clone(found.things)
+		switch kind {
+		case record.User:
+			names = slices.AppendSeq(names, maps.Keys(e.Catalog().Users))
+		case record.Role:
+			names = slices.AppendSeq(names, maps.Keys(e.Catalog().Roles))
+		}
+		objects = append(objects, named(names, kind)...)
+	}
+	return objects
+}
+
+// HeedsActiveRoles reports whether a rule of staff's seems to ask which roles are active.
+func (e *Engine) HeedsActiveRoles() bool {
+	_, modules := e.revision().rules.Facts()
+	for file, module := range modules {
+		if !isShipped(file) && strings.Contains(module.String(), "active_roles") {
+			return true
+		}
+	}
+	return false
+}
+
+// Catalog returns the catalog from which e answers now.
+func (e *Engine) Catalog() *catalog.State { return e.revision().catalog }
+
+// compared are the texts that rules compare parts of the input with.
+type compared struct{ users, roles, things, kinds []string }
+
+// add follows no further than from a reference to the expressions that use its variable.
+func (c *compared) add(rule *ast.Rule) {
 	lists := map[string]*[]string{
-		"input.principal.name": &users, "input.object.name": &things, "input.object": &things,
-		"data.weir.active_roles": &roles, "data.weir.held_roles": &roles,
+		"input.principal.name": &c.users, "input.object.name": &c.things, "input.object": &c.things, "input.object.type": &c.kinds,
+		"data.weir.active_roles": &c.roles, "data.weir.held_roles": &c.roles,
 	}
 	ast.WalkExprs(rule, func(expr *ast.Expr) bool {
 		var list *[]string
@@ -135,13 +173,12 @@ func comparedIn(rule *ast.Rule) (users, roles, things []string) {
 		}
 		return false
 	})
-	return users, roles, things
 }
 
 func named(names []string, kind record.Kind) (objects []record.Object) {
 	for _, name := range names {
 		isPrefix := strings.TrimRight(name, "._-") != name
-		if isPrefix && (kind == record.Stream || kind == record.Group) {
+		if isPrefix && kind != record.User && kind != record.Role {
 			name += "*"
 		}
 		if object := kind.Named(name); catalog.CheckPattern(object) == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/control/review"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/statefile"
 )
 
 func init() { registerUnder("policy", policyDiffCommand) }
@@ -21,23 +22,31 @@ func policyDiffCommand(a *app) *cobra.Command {
 	var c review.Comparison
 	var facts catalogFlags
 	var at time.Time
-	var traffic string
+	var traffic, earlier string
 	var strict bool
 	cmd := &cobra.Command{
 		Use: "diff BEFORE AFTER", Short: "Show who gains and loses what between two bundles", Args: cobra.ExactArgs(2),
 		Long: `Show who gains and loses what between two bundles, each a folder or a tarball: rights, rows,
 masks and clearances. A change counts as wider unless it is sure to give nothing new.`,
-		Example: `  weir policy diff main/policy policy --state state --fail-on-wider
+		Example: `  weir policy diff main/policy policy --state-before main/state --state state --fail-on-wider
   weir policy diff main/policy policy --live --traffic audit.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx, clock := cmd.Context(), clockAt(at)
-			if c.State, err = facts.read(ctx, a); err != nil {
+			after, err := facts.read(ctx, a)
+			before := after
+			if err == nil && cmd.Flags().Changed("state-before") {
+				if facts.state == "" || earlier == "" {
+					return misusef("--state-before takes a path, and is compared with --state\nhint: write --state-before ../base/catalog --state catalog")
+				}
+				before, err = statefile.Read(earlier)
+			}
+			if err != nil {
 				return err
 			}
-			if c.Before, err = loadBundleAt(ctx, args[0], clock, c.State); err != nil {
+			if c.Before, err = loadBundleAt(ctx, args[0], clock, before); err != nil {
 				return err
 			}
-			if c.After, err = loadBundleAt(ctx, args[1], clock, c.State); err != nil {
+			if c.After, err = loadBundleAt(ctx, args[1], clock, after); err != nil {
 				return err
 			}
 			var changes []review.Change
@@ -65,6 +74,7 @@ masks and clearances. A change counts as wider unless it is sure to give nothing
 	facts.addTo(cmd)
 	atFlag(cmd, &at, "the `moment` that rules see (default now)")
 	flags := cmd.Flags()
+	flags.StringVar(&earlier, "state-before", "", "give BEFORE the state files at this `path`, so that changes to those count too")
 	flags.StringVar(&traffic, "traffic", "", "compare only what this export of the audit log records, a `file`")
 	flags.BoolVar(&strict, "fail-on-wider", false, "exit with status 1 if anyone may gain anything")
 	flags.Func("who", "only this `holder`: user:NAME or role:NAME, or a pattern; repeatable", func(text string) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"testing"
 
@@ -44,5 +45,11 @@ grants: [{rights: [read], object: "stream:quotes", holder: "user:ann"}]
 	c.expect("policy diff policy strict --state state.yaml --fail-on-wider", 0, `\nnarrower +user:ann +stream:quotes +read rows +all -> input.record.value.price < 5\n$`)
 	c.expect("policy diff strict policy --state state.yaml", 0, `\nwider +user:ann`)
 	c.expect("policy diff strict policy --state state.yaml --fail-on-wider --json", 1, `"widens":true.*access is wider`)
+	state, err := os.ReadFile("state.yaml")
+	c.check(err)
+	c.check(os.WriteFile("more.yaml", bytes.Replace(state, []byte("[read]"), []byte("[read, purge]"), 1), 0o600))
+	c.expect("policy diff policy policy --state-before state.yaml --state more.yaml --fail-on-wider", 1, `\nwider +user:ann +stream:quotes +purge +denied -> allowed\n.*in 1 of`)
+	c.expect("policy diff policy policy --state-before more.yaml --state state.yaml --fail-on-wider", 0, `\nnarrower +user:ann`)
+	c.expect("policy diff policy policy --state-before state.yaml", 2, "compared with --state")
 	c.expect("policy diff strict strict --fail-on-wider", 0, "nobody gains.*warning: without --state")
 }

@@ -20,7 +20,7 @@ const MaxPairs = 2_000_000
 type Change struct {
 	Who    string `json:"who"`
 	Object string `json:"object"`
-	// What is a right, or "rows", "masks", "hidden keys", "labels" or "clearance".
+	// What is a right, "clearance", a stream's setting, or a right and "rows", "masks", "hidden keys" or "labels".
 	What   string `json:"what"`
 	Before string `json:"before"`
 	After  string `json:"after"`
@@ -30,17 +30,16 @@ type Change struct {
 	Uses int64 `json:"uses,omitempty"`
 }
 
-// A Comparison is of two engines that both answer from one catalog.
+// A Comparison is of two engines, each of which answers from its own catalog.
 type Comparison struct {
 	Before, After *policies.Engine
-	State         *catalog.State
 	// Who and Objects, if they are set, are patterns that narrow it.
 	Who, Objects []record.Object
 }
 
 // Everything compares what each user and role may do to each object.
 func (c Comparison) Everything(ctx context.Context) ([]Change, error) {
-	subjects := everyone(c.State, c.Before, c.After)
+	subjects := everyone(c.Before, c.After)
 	for _, holder := range c.Who {
 		known := func(s subject) bool { return s.who == holder.String() }
 		if !catalog.IsPattern(holder.Name) && !slices.ContainsFunc(subjects, known) {
@@ -52,10 +51,16 @@ func (c Comparison) Everything(ctx context.Context) ([]Change, error) {
 	if len(subjects)*len(objects) > MaxPairs {
 		return nil, fmt.Errorf("%d users and roles on %d objects are over the limit of %d pairs\nhint: narrow it with --who or --on, or compare --traffic", len(subjects), len(objects), MaxPairs)
 	}
-	return each(ctx, subjects, func(s subject) ([]Change, error) {
+	singly := c.heedsActiveRoles()
+	changes, err := each(ctx, subjects, func(s subject) ([]Change, error) {
 		own := slices.DeleteFunc(namedAfter(s.id.Name), func(o record.Object) bool { return !chosen(c.Objects, o.String()) })
-		return c.compare(ctx, s, inOrder(slices.Concat(objects, own)))
+		return c.compare(ctx, s, singly, inOrder(slices.Concat(objects, own)))
 	})
+	return append(changes, c.settings()...), err
+}
+
+func (c Comparison) heedsActiveRoles() bool {
+	return c.Before.HeedsActiveRoles() || c.After.HeedsActiveRoles()
 }
 
 func chosen(patterns []record.Object, text string) bool {
@@ -68,15 +73,15 @@ func (c Comparison) objects() []record.Object {
 	for _, kind := range []record.Kind{record.Stream, record.View, record.Group, record.Transaction, record.User, record.Role, record.Query, record.Model, record.Operator} {
 		objects = append(objects, kind.Named("*"))
 	}
-	for name := range c.State.Streams {
-		objects = append(objects, record.Stream.Named(name))
-	}
-	for _, grants := range c.State.Grants {
-		for _, g := range grants {
-			objects = append(objects, g.Object)
-		}
-	}
 	for _, e := range []*policies.Engine{c.Before, c.After} {
+		for name := range e.Catalog().Streams {
+			objects = append(objects, record.Stream.Named(name))
+		}
+		for _, grants := range e.Catalog().Grants {
+			for _, g := range grants {
+				objects = append(objects, g.Object)
+			}
+		}
 		_, mentioned := e.Mentioned()
 		objects = append(objects, mentioned...)
 	}
@@ -99,14 +104,13 @@ type side struct {
 	sessions []*record.Principal
 }
 
-func (c Comparison) compare(ctx context.Context, s subject, objects []record.Object) ([]Change, error) {
+func (c Comparison) compare(ctx context.Context, s subject, singly bool, objects []record.Object) ([]Change, error) {
 	sides := [2]side{{engine: c.Before}, {engine: c.After}}
 	for i := range sides {
-		reach, err := sides[i].engine.Reach(s.id)
-		if err != nil {
+		var err error
+		if sides[i].sessions, err = sessionsOf(sides[i].engine, s.id, singly); err != nil {
 			return nil, err
 		}
-		sides[i].sessions = reach.Sessions
 	}
 	changes, err := compareClearances(sides)
 	for i := 0; i < len(objects) && err == nil; i++ {
@@ -121,16 +125,16 @@ func (c Comparison) compare(ctx context.Context, s subject, objects []record.Obj
 	return changes, err
 }
 
-// A standing is the most that any of a side's sessions has on one object.
+// A standing is what a side's sessions have on one object: the most rights of any, and the sight of each.
 type standing struct {
 	rights access.Rights
-	sights map[record.Right]*access.Sight
+	sights map[record.Right][]sight
 }
 
 var rightsOnRecords = []record.Right{record.Read, record.Insert, record.Update, record.Delete}
 
 func (s side) on(object record.Object) (standing, error) {
-	most := standing{access.Rights{}, map[record.Right]*access.Sight{}}
+	most := standing{access.Rights{}, map[record.Right][]sight{}}
 	for _, session := range s.sessions {
 		rights, err := s.engine.Rights(session, object)
 		if err != nil {
@@ -146,28 +150,15 @@ func (s side) on(object record.Object) (standing, error) {
 		}
 		for _, right := range rightsOnRecords {
 			if _, held := rights[string(right)]; held && object.Kind == record.Stream {
-				sight, err := s.engine.Sight(session, right, object.Name)
+				seen, err := s.engine.Sight(session, right, object.Name)
 				if err != nil { // nothing is sure then, so it must not pass for narrower
-					sight = &access.Sight{Rows: access.Filter{{{Text: "unknown: " + err.Error()}}}}
+					seen = &access.Sight{Rows: access.Filter{{{Text: "unknown: " + err.Error()}}}}
 				}
-				most.sights[right] = wider(most.sights[right], sight)
+				most.sights[right] = append(most.sights[right], sight{seen, session.Activate})
 			}
 		}
 	}
 	return most, nil
-}
-
-// wider is what someone sees who can choose between two sessions.
-func wider(a, b *access.Sight) *access.Sight {
-	if a == nil {
-		return b
-	}
-	if !b.Rows.Within(a.Rows) {
-		a.Rows = append(a.Rows, b.Rows...)
-	}
-	a.HiddenKeys = a.HiddenKeys || b.HiddenKeys
-	a.Masks, a.Labels = without(a.Masks, without(a.Masks, b.Masks)), without(a.Labels, without(a.Labels, b.Labels))
-	return a
 }
 
 func without(list, others []string) []string {
@@ -187,7 +178,7 @@ func compareOn(sides [2]side, object record.Object) (changes []Change, _ error) 
 	for _, right := range rightsOnRecords {
 		_, had := before.rights[string(right)]
 		if _, has := after.rights[string(right)]; has && had && object.Kind == record.Stream {
-			changes = append(changes, compareSights(right, before.sights[right], after.sights[right])...)
+			changes = append(changes, compareSessions(right, before.sights[right], after.sights[right])...)
 		}
 	}
 	for i := range changes {
@@ -223,32 +214,6 @@ func heldWhen(held bool, times []string) string {
 		return "allowed"
 	}
 	return "allowed " + strings.Join(times, ", or ")
-}
-
-func compareSights(right record.Right, before, after *access.Sight) (changes []Change) {
-	note := func(what, was, is string, widens bool) {
-		if was != is {
-			changes = append(changes, Change{What: string(right) + " " + what, Before: was, After: is, Widens: widens})
-		}
-	}
-	note("rows", before.Rows.String(), after.Rows.String(), !after.Rows.Within(before.Rows))
-	// A second list of the only fields to show may add to the first.
-	isOnly := func(mask string) bool { return strings.Contains(mask, `"only"`) }
-	moreFields := slices.ContainsFunc(before.Masks, isOnly) && slices.ContainsFunc(without(after.Masks, before.Masks), isOnly)
-	note("masks", listed(before.Masks), listed(after.Masks), len(without(before.Masks, after.Masks)) > 0 || moreFields)
-	note("labels", listed(before.Labels), listed(after.Labels), len(without(before.Labels, after.Labels)) > 0)
-	if !before.Rows.PassesAll() && !after.Rows.PassesAll() {
-		shown := map[bool]string{false: "concealed", true: "revealed"}
-		note("hidden keys", shown[before.HiddenKeys], shown[after.HiddenKeys], after.HiddenKeys)
-	}
-	return changes
-}
-
-func listed(items []string) string {
-	if len(items) == 0 {
-		return "none"
-	}
-	return strings.Join(items, "; ")
 }
 
 // compareClearances goes by the labels that can be read, since a level can also move in the order.

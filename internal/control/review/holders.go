@@ -35,16 +35,16 @@ func subjectOf(holder record.Object) subject {
 	return subject{holder.String(), record.Identity{Name: holder.Name, Login: record.ByPassword}}
 }
 
-// everyone lists a stranger, and each role and user that the catalog or a bundle knows.
-func everyone(state *catalog.State, engines ...*policies.Engine) []subject {
+// everyone lists a stranger, and each role and user that a catalog or a bundle knows.
+func everyone(engines ...*policies.Engine) []subject {
 	var holders []record.Object
-	for name := range state.Users {
-		holders = append(holders, record.User.Named(name))
-	}
-	for name := range state.Roles {
-		holders = append(holders, record.Role.Named(name))
-	}
 	for _, e := range engines {
+		for name := range e.Catalog().Users {
+			holders = append(holders, record.User.Named(name))
+		}
+		for name := range e.Catalog().Roles {
+			holders = append(holders, record.Role.Named(name))
+		}
 		mentioned, _ := e.Mentioned()
 		holders = append(holders, mentioned...)
 	}
@@ -53,6 +53,22 @@ func everyone(state *catalog.State, engines ...*policies.Engine) []subject {
 		subjects = append(subjects, subjectOf(holder))
 	}
 	return subjects
+}
+
+// sessionsOf lists the sessions to ask about. Where rules heed the active roles, a user may
+// shed a restriction by leaving some out, so with singly each role is tried alone too.
+func sessionsOf(e *policies.Engine, id record.Identity, singly bool) ([]*record.Principal, error) {
+	reach, err := e.Reach(id)
+	if !singly || len(reach.Roles) < 2 {
+		return reach.Sessions, err
+	}
+	for _, role := range reach.Roles {
+		id.Activate = []string{role}
+		if !slices.ContainsFunc(reach.Sessions, func(p *record.Principal) bool { return slices.Equal(p.Activate, id.Activate) }) {
+			reach.Sessions = append(reach.Sessions, record.NewPrincipal(id))
+		}
+	}
+	return reach.Sessions, err
 }
 
 func inOrder(objects []record.Object) []record.Object {
@@ -87,12 +103,13 @@ func WhoCan(ctx context.Context, e *policies.Engine, state *catalog.State, q api
 		return api.Holders{}, err
 	}
 	found := access.Holders{Right: string(right), Object: object.String(), Basis: e.Basis()}
-	found.Holders, err = each(ctx, everyone(state, e), func(s subject) ([]access.Holder, error) {
-		reach, err := e.Reach(s.id)
+	singly := e.HeedsActiveRoles()
+	found.Holders, err = each(ctx, everyone(e), func(s subject) ([]access.Holder, error) {
+		sessions, err := sessionsOf(e, s.id, singly)
 		if err != nil {
 			return nil, err
 		}
-		for _, session := range reach.Sessions {
+		for _, session := range sessions {
 			if !e.Allow(session, right, object).Allowed {
 				continue
 			}

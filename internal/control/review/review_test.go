@@ -156,7 +156,7 @@ func TestADiffCallsAChangeWiderUnlessItIsSureToGiveNothing(t *testing.T) {
 	} {
 		narrow, wide := engine(t, c.narrow), engine(t, c.wide)
 		for sign, engines := range map[string][2]*policies.Engine{"+": {narrow, wide}, "-": {wide, narrow}} {
-			comparison := Comparison{engines[0], engines[1], state, []record.Object{record.User.Named("ann")}, []record.Object{quotes}}
+			comparison := Comparison{engines[0], engines[1], []record.Object{record.User.Named("ann")}, []record.Object{quotes}}
 			want := []string{sign + c.what}
 			if c.what == "" {
 				want = []string{sign + "user:ann stream:quotes pass read", sign + read}
@@ -171,7 +171,7 @@ func TestADiffSeesThroughHelpersAndIgnoresWhereRulesStand(t *testing.T) {
 		return "restricted := true\ndefault cheap := false\ncheap if { some item in input.record.value.items; item.price < " + bound + " }\nvisible if not cheap\n"
 	}
 	compared := func(before, after string) []string {
-		return summary(must(Comparison{engine(t, before), engine(t, after), state, []record.Object{record.User.Named("ann")}, []record.Object{quotes}}.Everything(t.Context())))
+		return summary(must(Comparison{engine(t, before), engine(t, after), []record.Object{record.User.Named("ann")}, []record.Object{quotes}}.Everything(t.Context())))
 	}
 	expect(t, compared(rules("5"), "# moved\nunused if { some x in [1]; x > 0 }\n"+rules("5")))
 	expect(t, compared(rules("5"), rules("4")), "+user:ann stream:quotes read rows")
@@ -181,8 +181,8 @@ func TestADiffFindsThoseWhomOnlyARuleNames(t *testing.T) {
 	after := engine(t, `permit if { input.action == "read"; input.principal.name == "eve"; startswith(input.object.name, "hr.") }
 permit if { input.action == "audit"; "guest" in active_roles }
 permit if { input.action == "execute"; input.object.type == "operator"; input.principal.login == "certificate" }`)
-	expect(t, summary(must(Comparison{Before: engine(t, ""), After: after, State: catalog.Empty()}.Everything(t.Context()))),
-		"+anyone operator:* execute", "+role:guest cluster:kafka audit", "+user:eve stream:hr.* read")
+	expect(t, summary(must(Comparison{Before: engine(t, "").Fixed(catalog.Empty(), noon), After: after.Fixed(catalog.Empty(), noon)}.Everything(t.Context()))),
+		"+anyone operator:* execute", "+anyone operator:hr.* execute", "+role:guest cluster:kafka audit", "+user:eve stream:hr.* read")
 }
 
 const export = `{"v":1,"kind":"started"}
@@ -198,7 +198,7 @@ func TestADiffAgainstTrafficCountsOnlyWhatWasDoneOrTried(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for _, text := range []string{export, "\ufeff" + strings.ReplaceAll(export, "\n", "\r\n\r\n"), string(wide)} {
-		changes := must(Comparison{Before: engine(t, ""), After: after, State: state}.Recorded(t.Context(), must(ReadTraffic(strings.NewReader(text)))))
+		changes := must(Comparison{Before: engine(t, ""), After: after}.Recorded(t.Context(), must(ReadTraffic(strings.NewReader(text)))))
 		expect(t, summary(changes), "-user:ann stream:quotes read**", "+user:zoë stream:quotes read*")
 	}
 }

@@ -79,10 +79,11 @@ func ReadTraffic(r io.Reader) (Traffic, error) {
 // Recorded compares only what was done or tried.
 func (c Comparison) Recorded(ctx context.Context, traffic Traffic) ([]Change, error) {
 	users := slices.DeleteFunc(slices.Sorted(maps.Keys(traffic)), func(name string) bool { return !chosen(c.Who, record.User.Named(name).String()) })
+	singly := c.heedsActiveRoles()
 	return each(ctx, users, func(user string) ([]Change, error) {
 		used := traffic[user]
 		objects := slices.DeleteFunc(inOrder(slices.Collect(maps.Keys(used))), func(o record.Object) bool { return !chosen(c.Objects, o.String()) })
-		changes, err := c.compare(ctx, subjectOf(record.User.Named(user)), objects)
+		changes, err := c.compare(ctx, subjectOf(record.User.Named(user)), singly, objects)
 		return counted(changes, used), err
 	})
 }
