@@ -30,22 +30,32 @@ type caller struct {
 // change asks about the login again at each try, since it may have waited behind the
 // very change that revokes it. It adds the revocations that follow from the change.
 func (c *caller) change(ctx context.Context, decide decision) (*catalog.State, error) {
-	return c.commit(ctx, c.who.Name, func(state *catalog.State) ([]catalog.Change, error) {
-		if c.valid != nil {
-			if err := c.valid(); err != nil {
-				return nil, refuse(http.StatusUnauthorized, "%v", err)
+	var swept []catalog.Grant
+	for {
+		var wait bool
+		state, err := c.commit(ctx, c.who.Name, func(state *catalog.State) ([]catalog.Change, error) {
+			if c.valid != nil {
+				if err := c.valid(); err != nil {
+					return nil, refuse(http.StatusUnauthorized, "%v", err)
+				}
 			}
+			changes, err := decide(state)
+			if err != nil {
+				return nil, err
+			}
+			if c.lapsed, wait = c.cascade(state, changes); wait {
+				changes = nil
+			}
+			for _, g := range c.lapsed {
+				changes = append(changes, catalog.Change{Revoke: &g})
+			}
+			return changes, nil
+		})
+		if swept = append(swept, c.lapsed...); err != nil || !wait {
+			c.lapsed = swept
+			return state, err
 		}
-		changes, err := decide(state)
-		if err != nil {
-			return nil, err
-		}
-		c.lapsed = c.cascade(state, changes)
-		for _, g := range c.lapsed {
-			changes = append(changes, catalog.Change{Revoke: &g})
-		}
-		return changes, nil
-	})
+	}
 }
 
 // rehearseOrChange is change, or with dryRun all of it but the storing.

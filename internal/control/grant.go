@@ -26,6 +26,9 @@ func init() {
 	})
 }
 
+// maxPassed bounds what one passer gives to one holder, whose every decision goes through its patterns.
+const maxPassed = 1000
+
 // writeRights are what "write" stands for.
 var writeRights = []record.Right{record.Insert, record.Update, record.Delete}
 
@@ -74,7 +77,7 @@ func surprises(state *catalog.State, g catalog.Grant) (warnings []string) {
 // may name another as its passer, as applying state files does: that gives less.
 func (c *caller) give(state *catalog.State, g catalog.Grant, passer string) (_ catalog.Grant, err error) {
 	own := passer == "" || passer == c.who.Name
-	if own && !c.may(record.Grant, g.Object) && c.config.Policy.MayPass(c.who, g.Right, g.Object).Allowed {
+	if own && !c.mayGiveOutright(g.Right, g.Object) && c.config.Policy.MayPass(c.who, g.Right, g.Object).Allowed {
 		passer, err = c.who.Name, c.mayPassAll(state, g)
 	} else {
 		err = c.mayGrant(state, g)
@@ -85,11 +88,27 @@ func (c *caller) give(state *catalog.State, g catalog.Grant, passer string) (_ c
 	if g.Passed, g.By = true, passer; g.To == record.User.Named(passer) {
 		return g, invalid("nobody can pass a right on to itself")
 	}
+	if !state.Holds(g) && passedTo(state, g.To, passer) >= maxPassed {
+		return g, conflict("%.255q has passed %d grants on to %q, which is the limit\nhint: revoke some, or pass a pattern on", passer, maxPassed, g.To)
+	}
 	// The chain must stand with no session: on roles that Weir knows of, not those that a login claims.
 	if backed, err := c.config.Policy.Backed(state, g); err != nil || backed {
 		return g, err
 	}
 	return g, conflict("%s on %q would not hold if %.255q passed it on\nhint: a passer needs a passable grant, by fewer than 16 passes, and not by a role that only its login claims", g.Right, g.Object, passer)
+}
+
+func (c *caller) mayGiveOutright(right record.Right, o record.Object) bool {
+	return c.may(record.Grant, o) && (right != record.Declassify || c.may(record.Grant, record.TheCluster))
+}
+
+func passedTo(state *catalog.State, holder record.Object, passer string) (count int) {
+	for _, g := range state.Grants[holder] {
+		if g.Passed && g.By == passer {
+			count++
+		}
+	}
+	return count
 }
 
 // mayPassAll keeps a pattern from getting around a rule that denies one of its names.
@@ -107,6 +126,12 @@ func (c *caller) mayGrant(state *catalog.State, g catalog.Grant) error {
 	isTopic := g.Object.Kind == record.Stream || g.Object.Kind == record.View
 	if isTopic && (g.Right == record.Create || g.Right == record.Attach) {
 		if err := c.need(g.Right, g.Object); err != nil {
+			return err
+		}
+	}
+	// It undoes a clearance, so it is given as one is: an owner could otherwise give it to itself.
+	if g.Right == record.Declassify {
+		if err := c.need(record.Grant, record.TheCluster); err != nil {
 			return err
 		}
 	}

@@ -2,45 +2,90 @@ package control
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 )
 
-// maxCascade keeps a revocation within one entry of the catalog. Grants beyond it
-// stay listed, and give nothing.
-const maxCascade = 1000
+// These keep a revocation quick, and within one entry of the catalog, whatever its
+// target has passed on. Grants beyond them stay listed, and give nothing.
+const (
+	maxCascade      = 1000
+	maxCascadeBytes = 256 << 10
+	maxCascadeTime  = 2 * time.Second
+)
 
 // cascade returns the passed grants that some changes leave without a source, and
 // those near them that had none before. Policy already denies by them. They are
 // removed so that a later grant to the passer does not bring them back.
 //
-// It never fails, since nothing may hold up a revocation.
-func (c *caller) cascade(before *catalog.State, changes []catalog.Change) (lapsed []catalog.Grant) {
+// If the changes would bring back more than one entry can remove, they must wait
+// until these have gone. It never fails, since nothing may hold up a revocation.
+func (c *caller) cascade(before *catalog.State, changes []catalog.Change) (lapsed []catalog.Grant, wait bool) {
 	suspects := passedNear(before, changes)
 	if len(suspects) == 0 {
-		return nil
+		return nil, false
 	}
 	after, err := before.Apply(changes...)
 	if err != nil {
-		return nil
+		return nil, false
 	}
-	lost := map[want]bool{}
+	mayRevive := slices.ContainsFunc(changes, func(c catalog.Change) bool { return addsSource(before, c) })
+	deadline := time.Now().Add(maxCascadeTime)
+	type fate struct{ ends, revives bool }
+	fates := map[want]fate{}
+	var ending, reviving []catalog.Grant
 	for _, g := range suspects {
+		if !mayRevive && (len(ending) == maxCascade || time.Now().After(deadline)) || len(reviving) > maxCascade {
+			break
+		}
 		source := want{g.By, g.Right, g.Object}
-		if _, asked := lost[source]; !asked {
-			lost[source] = c.unbacked(after, g) || c.unbacked(before, g)
+		f, asked := fates[source]
+		if !asked {
+			f.ends = c.unbacked(after, g)
+			f.revives = mayRevive && !f.ends && c.unbacked(before, g)
+			fates[source] = f
 		}
 		renewed := func(c catalog.Change) bool { return c.Grant != nil && c.Grant.Same(g) }
-		if lost[source] && after.Holds(g) && !slices.ContainsFunc(changes, renewed) {
-			if lapsed = append(lapsed, g); len(lapsed) == maxCascade {
-				break
-			}
+		switch {
+		case f == fate{} || !after.Holds(g) || slices.ContainsFunc(changes, renewed):
+		case f.ends:
+			ending = append(ending, g)
+		default:
+			reviving = append(reviving, g)
 		}
 	}
-	return lapsed
+	lapsed = forOneEntry(slices.Concat(reviving, ending))
+	return lapsed, len(lapsed) < len(reviving)
+}
+
+// addsSource reports whether a change may give someone a grant to pass on.
+func addsSource(before *catalog.State, c catalog.Change) bool {
+	adds := func(next, old []string) bool { return len(edited(next, nil, old)) > 0 }
+	switch {
+	case c.PutUser != nil:
+		old := before.Users[c.PutUser.Name]
+		return old == nil || adds(c.PutUser.Roles, old.Roles)
+	case c.PutRole != nil:
+		old := before.Roles[c.PutRole.Name]
+		return old == nil || adds(c.PutRole.Inherits, old.Inherits)
+	}
+	return c.Grant != nil && c.Grant.Passable
+}
+
+func forOneEntry(grants []catalog.Grant) []catalog.Grant {
+	size := 0
+	for i, g := range grants {
+		stored, _ := json.Marshal(g) // it is stored already
+		if size += len(stored); i == maxCascade || size > maxCascadeBytes {
+			return grants[:i]
+		}
+	}
+	return grants
 }
 
 func (c *caller) unbacked(state *catalog.State, g catalog.Grant) bool {
@@ -65,8 +110,8 @@ func passedNear(state *catalog.State, changes []catalog.Change) (near []catalog.
 				users[c.PutUser.Name] = true
 			}
 		case c.PutRole != nil:
-			old := state.Roles[c.PutRole.Name]
-			anyRole = anyRole || old != nil && !slices.Equal(old.Inherits, c.PutRole.Inherits)
+			old := cmp.Or(state.Roles[c.PutRole.Name], new(catalog.Role)) // the bundle may give out a new role already
+			anyRole = anyRole || !slices.Equal(old.Inherits, c.PutRole.Inherits)
 		case c.DropRole != "":
 			anyRole = true
 		}

@@ -40,7 +40,7 @@ func (c *caller) mayGrantRolesOf(state *catalog.State, target *catalog.User, hel
 func (c *caller) mayGrantRightsOf(state *catalog.State, target *catalog.User, sessions []*record.Principal) bool {
 	self := record.User.Named(target.Name)
 	for _, g := range state.Grants[self] {
-		if !c.may(record.Grant, g.Object) {
+		if !c.mayGiveOutright(g.Right, g.Object) {
 			return false
 		}
 	}
