@@ -111,7 +111,22 @@ func (r *Ring) checkAnchors(marks []Mark) error {
 	return nil
 }
 
-// anchor notes how far the log has got, where the brokers cannot undo it.
+// reachAnchors fails if another replica has anchored an entry that is kept from this one.
+func (r *Ring) reachAnchors(ctx context.Context) error {
+	marks, err := r.readAnchors(ctx)
+	if err != nil {
+		return err
+	}
+	for i, m := range marks {
+		if err := r.Reach(ctx, m); err != nil {
+			return fmt.Errorf("cannot read as far as %s remembers: %w", r.config.Anchors[i].AnchorPlace(anchorName), err)
+		}
+	}
+	return nil
+}
+
+// anchor notes how far the log has got, where the brokers cannot undo it. A mark that
+// the log fails is evidence, and stays.
 func (r *Ring) anchor(ctx context.Context) (err error) {
 	if r.unreported {
 		r.unreported = false
@@ -120,14 +135,21 @@ func (r *Ring) anchor(ctx context.Context) (err error) {
 		r.mu.RUnlock()
 		r.report(r.userOf(act), record.Rotate, "restored the keys at %s", act.Time.Format(timeFormat))
 	}
-	m := r.Mark()
-	if m == r.anchored {
+	if r.Mark() == r.anchored {
 		return nil
 	}
+	if err := r.reachAnchors(ctx); err != nil {
+		return err
+	}
+	m, overtaken := r.Mark(), false
 	for _, a := range r.config.Anchors {
 		failed := a.UpdateAnchor(ctx, anchorName, func(text []byte) []byte {
 			var old Mark
-			if old.UnmarshalText(text) == nil && (old.era > m.era || old.era == m.era && old.entries >= m.entries) {
+			if len(text) > 0 && (old.UnmarshalText(text) != nil || r.check(old) != nil) {
+				overtaken = true // it was written just now; the next round judges it
+				return nil
+			}
+			if old.era > m.era || old.era == m.era && old.entries >= m.entries {
 				return nil
 			}
 			return m.text()
@@ -136,7 +158,7 @@ func (r *Ring) anchor(ctx context.Context) (err error) {
 			err = fmt.Errorf("cannot write %s: %w", a.AnchorPlace(anchorName), failed)
 		}
 	}
-	if err == nil {
+	if err == nil && !overtaken {
 		r.anchored = m
 	}
 	return err

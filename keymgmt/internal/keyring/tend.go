@@ -74,11 +74,16 @@ func (r *Ring) prune(ctx context.Context) (fault error) {
 		}
 	}
 	r.mu.RUnlock()
+	// What another replica has deleted may still be in this one's keystore.
+	maps.DeleteFunc(doomed, func(key string, below int) bool { return below <= r.pruned[key] })
+	if len(doomed) == 0 {
+		return nil
+	}
+	// A key that the brokers have kept from this replica would seem to depend on nothing.
+	if err := r.reachAnchors(ctx); err != nil {
+		return fmt.Errorf("cannot delete old versions: %w", err)
+	}
 	for key, below := range doomed {
-		// What another replica has deleted may still be in this one's keystore.
-		if below <= r.pruned[key] {
-			continue
-		}
 		err := r.atHolder(key, func(p provider.Rotator) error { return p.PruneWrapping(ctx, key, below) })
 		if err == nil && below > deleted[key] {
 			if err = r.write(ctx, &header.Wrapping{Act: r.act(""), Deleted: map[string]int{key: below}}); err == nil {
