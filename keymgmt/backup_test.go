@@ -2,6 +2,7 @@ package keymgmt_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -18,6 +19,13 @@ import (
 
 const passphrase = "correct horse"
 
+func export(t *testing.T, ring *keymgmt.Keyring) []byte {
+	t.Helper()
+	backup, _, err := ring.Export(t.Context(), passphrase, false)
+	check(t, err)
+	return backup
+}
+
 func TestBackupRestoresEverythingUnderANewKeystoreAndNothingDestroyed(t *testing.T) {
 	c, ctx := keymgmt.Config{Log: embedded.NewLog(), Provider: at(ownKeystore(t))}, t.Context()
 	ring := open(t, c)
@@ -29,8 +37,7 @@ func TestBackupRestoresEverythingUnderANewKeystoreAndNothingDestroyed(t *testing
 	}
 	erase("early", 0)
 	erase("pending", time.Hour)
-	backup, _, err := ring.Export(ctx, passphrase)
-	check(t, err)
+	backup := export(t, ring)
 	erase("late", 0)
 
 	for name, log := range map[string][][]byte{"missing": nil, "whole": entries(t, c.Log)} {
@@ -60,8 +67,7 @@ func TestKeyThatWasLostWithItsProviderHoldsUpNoErasure(t *testing.T) {
 	log, ctx := embedded.NewLog(), t.Context()
 	ring := open(t, keymgmt.Config{Log: log})
 	erased, kept := subjectKey(t, ring, quotes, "erased"), subjectKey(t, ring, quotes, "kept")
-	backup, _, err := ring.Export(ctx, passphrase)
-	check(t, err)
+	backup := export(t, ring)
 	subjectKey(t, ring, quotes, "too late")
 	c := keymgmt.Config{Log: log, Provider: at(otherKeystore(t))}
 	must(keymgmt.Import(ctx, c, "admin", backup, passphrase))
@@ -137,4 +143,45 @@ func TestGoldenBackupRestoresEvenAsWindowsSavesIt(t *testing.T) {
 	c := keymgmt.Config{Log: embedded.NewLog(), Provider: keystore}
 	must(keymgmt.Import(t.Context(), c, "admin", file, passphrase))
 	wantGoldenKeys(t, open(t, c))
+}
+
+func TestLostKeysAreSkippedOnRequestAndOnceGivenUpHoldUpNothing(t *testing.T) {
+	log, path, ctx := embedded.NewLog(), ownKeystore(t), t.Context()
+	ring := open(t, keymgmt.Config{Log: log, Provider: at(path)})
+	kept := must(ring.StreamKey(ctx, quotes, "", 1))
+	backup := export(t, ring)
+	audit := must(ring.PurposeKey(ctx, "audit"))
+	lost := []*seal.Key{audit, must(ring.StreamKey(ctx, notes, "secret", 1)), subjectKey(t, ring, quotes, "ann"), subjectKey(t, ring, quotes, "bob")}
+	if _, err := ring.Select(ctx, keymgmt.Selection{Lost: true}); !errors.Is(err, keymgmt.ErrNoKeys) {
+		t.Fatalf("before any is lost: %v", err)
+	}
+	c := keymgmt.Config{Log: log, Provider: at(otherKeystore(t))}
+	must(keymgmt.Import(ctx, c, "admin", backup, passphrase))
+	restored := open(t, c)
+
+	_, _, err := restored.Export(ctx, passphrase, false)
+	wantError(t, err, "no longer unwrap 4 keys", "--skip-lost")
+	if _, done, err := restored.Export(ctx, passphrase, true); err != nil || done.Keys != 1 || len(done.Lost) != len(lost) {
+		t.Fatalf("%+v, %v", done, err)
+	}
+	must(restored.Destroy(ctx, "admin", keymgmt.Selection{Lost: true}, 0))
+	check(t, restored.Tend(ctx))
+	wantRefused(t, restored, keymgmt.ErrDestroyed, lost...)
+	wantOpen(t, restored, kept)
+	export(t, restored)
+	if _, err := restored.LookupPurpose(ctx, "audit", audit.ID()); !errors.Is(err, keymgmt.ErrUnknownKey) || restored.Inventory().Stranded > 0 {
+		t.Errorf("%v; %d keys are stranded", err, restored.Inventory().Stranded)
+	}
+}
+
+func TestKeyIsNotTakenForLostWhenItsProviderIsDownOrItsLevelIsAnothers(t *testing.T) {
+	log, full, lowered, ctx := embedded.NewLog(), ownKeystore(t), filepath.Join(t.TempDir(), "lowered.pem"), t.Context()
+	check(t, errors.Join(keymgmt.AddLevel(full, "", "secret"), keymgmt.CopyKeystore(full, lowered, "", []string{"secret"})))
+	must(open(t, keymgmt.Config{Log: log, Provider: at(full)}).StreamKey(ctx, quotes, "secret", 1))
+	down := hookedProvider{at(full), func(context.Context) error { return errDown }}
+	for want, provider := range map[error]keymgmt.Provider{keymgmt.ErrNoKeys: at(lowered), errDown: down} {
+		if _, err := open(t, keymgmt.Config{Log: log, Provider: provider}).Select(ctx, keymgmt.Selection{Lost: true}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
 }

@@ -116,7 +116,8 @@ func (k *Keyring) Lookup(ctx context.Context, id seal.KeyID, refresh bool) (*sea
 	return k.ring.Lookup(ctx, id, refresh)
 }
 
-// LookupPurpose is Lookup, with refresh, among the keys made for one purpose.
+// LookupPurpose is Lookup, with refresh, among the keys made for one purpose. One
+// that was given up as lost is unknown.
 func (k *Keyring) LookupPurpose(ctx context.Context, purpose string, id seal.KeyID) (*seal.Key, error) {
 	return k.ring.LookupPurpose(ctx, purpose, id)
 }

@@ -21,8 +21,12 @@ var (
 type (
 	// An Inventory describes the keys and their destructions.
 	Inventory = keyring.Inventory
-	// A Selection picks keys to destroy: a subject's, or a stream's, or some of its epochs.
+	// A Selection picks keys to destroy: a subject's, or a stream's, or some of its epochs, or the lost ones.
 	Selection = keyring.Selection
+	// Exported says what a backup holds.
+	Exported = keyring.Exported
+	// A KeyInfo describes one data key.
+	KeyInfo = keyring.KeyInfo
 	// Imported says what an import did.
 	Imported = keyring.Imported
 )
@@ -84,18 +88,19 @@ func (k *Keyring) Cancel(ctx context.Context, user string, order record.ID) erro
 	return k.ring.Cancel(ctx, user, order)
 }
 
-// Export returns a file that holds every key that is not destroyed, and their number.
-// With the passphrase it opens their records, whatever becomes of the provider.
-func (k *Keyring) Export(ctx context.Context, passphrase record.Secret) (file []byte, keys int, err error) {
-	text, keys, err := k.ring.Export(ctx)
+// Export returns a file that holds every key that is not destroyed. With the passphrase
+// it opens their records, whatever becomes of the provider. A key that the provider can
+// no longer unwrap is an error, unless skipLost.
+func (k *Keyring) Export(ctx context.Context, passphrase record.Secret, skipLost bool) (file []byte, done Exported, err error) {
+	text, done, err := k.ring.Export(ctx, skipLost)
 	defer clear(text)
 	if err == nil {
 		file, err = keystore.LockBackup(text, passphrase)
 	}
 	if err != nil {
-		return nil, 0, fmt.Errorf("cannot export the keys: %w", err)
+		return nil, Exported{}, fmt.Errorf("cannot export the keys: %w", err)
 	}
-	return file, keys, nil
+	return file, done, nil
 }
 
 // Import writes a backup's keys to a log, which may be empty, short or whole, under

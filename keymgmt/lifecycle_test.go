@@ -109,7 +109,7 @@ func TestGatewayWithoutALevelsKeyNeitherOpensNorSealsNorLosesIt(t *testing.T) {
 		if _, err := low.StreamKey(ctx, notes, "secret", 1); !errors.Is(err, keymgmt.ErrNoLevel) {
 			t.Errorf("sealing: %v", err)
 		}
-		if _, _, err := low.Export(ctx, "passphrase"); !errors.Is(err, keymgmt.ErrNoLevel) {
+		if _, _, err := low.Export(ctx, "passphrase", true); !errors.Is(err, keymgmt.ErrNoLevel) {
 			t.Errorf("exporting: %v", err)
 		}
 		if lacking := must(low.Rewrap(ctx, "admin")); !slices.Equal(lacking, []string{"secret"}) {

@@ -21,7 +21,7 @@ func init() { register(keysCommand) }
 func keysCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "keys", Short: "List, rotate, back up and destroy the keys that records are sealed under"}
 	cmd.AddCommand(
-		keysList(a), keysRotate(a), keysRotateSigning(a), keysRewrap(a), keysDestroy(a), keysErase(a), keysCancel(a),
+		keysList(a), keysRotate(a), keysRotateSigning(a), keysRewrap(a), keysDestroy(a), keysErase(a), keysGiveUp(a), keysCancel(a),
 		keysExport(a), keysImport(a), keysAcceptLoss(a), keysAddLevel(a), keysCopy(a), keysTend(a),
 	)
 	return cmd
@@ -37,12 +37,16 @@ func keysList(a *app) *cobra.Command {
 	return cmd
 }
 
-func (r *report) keys(keys api.Keys) {
-	r.warnings = keys.Warnings
+func (r *report) dataKeys(keys []api.DataKey) {
 	r.row("STREAM", "LABEL", "EPOCH", "KEY", "CREATED", "STATE", "WRAPPED BY")
-	for _, k := range keys.Keys {
+	for _, k := range keys {
 		r.row(cmp.Or(k.Stream, "("+k.Purpose+")"), cmp.Or(k.Label, "-"), fmt.Sprint(k.Epoch), k.ID, k.Created.Format(time.RFC3339), k.State, cmp.Or(k.WrappingKey, "-"))
 	}
+}
+
+func (r *report) keys(keys api.Keys) {
+	r.warnings = keys.Warnings
+	r.dataKeys(keys.Keys)
 	if len(keys.Subjects) > 0 {
 		r.row()
 		r.row("STREAM", "SUBJECTS WITH KEYS")

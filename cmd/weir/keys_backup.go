@@ -16,7 +16,10 @@ import (
 const passphraseUsage = "the `file` that holds the backup's passphrase (default: the one in $" + node.BackupPassphraseVariable + ")"
 
 func keysExport(a *app) *cobra.Command {
-	var passphraseFile string
+	var (
+		passphraseFile string
+		skipLost       bool
+	)
 	cmd := a.control("export FILE", "Write an encrypted backup of every key", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		passphrase, err := node.BackupPassphrase(passphraseFile)
 		if err != nil {
@@ -24,15 +27,20 @@ func keysExport(a *app) *cobra.Command {
 		}
 		var backup api.Backup
 		err = node.SaveBackup(args[0], func() (_ []byte, err error) {
-			backup, err = c.ExportKeys(ctx, passphrase.Reveal())
+			backup, err = c.ExportKeys(ctx, api.ExportKeys{Passphrase: passphrase.Reveal(), SkipLost: skipLost})
 			return backup.File, err
 		})
 		r.say("wrote %d keys to %s; keys that are made from now on are not in it", backup.Keys, args[0])
-		return map[string]any{"file": args[0], "keys": backup.Keys}, err
+		if len(backup.Lost) > 0 {
+			r.warnings = []string{fmt.Sprintf("left out %d keys that the key provider can no longer unwrap", len(backup.Lost))}
+			r.dataKeys(backup.Lost)
+		}
+		return map[string]any{"file": args[0], "keys": backup.Keys, "lost": backup.Lost}, err
 	})
 	cmd.Long = `Write an encrypted backup of every key. With its passphrase it opens every record that
 is sealed so far, even without the key provider, and even after a destruction.`
 	cmd.Example = "  weir keys export keys-2026-03-01.pem --passphrase-file backup.passphrase"
+	cmd.Flags().BoolVar(&skipLost, "skip-lost", false, "leave out, and list, the keys that the key provider can no longer unwrap")
 	cmd.Flags().StringVar(&passphraseFile, "passphrase-file", "", passphraseUsage)
 	return cmd
 }

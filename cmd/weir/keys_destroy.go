@@ -58,6 +58,18 @@ func keysErase(a *app) *cobra.Command {
 	return cmd
 }
 
+func keysGiveUp(a *app) *cobra.Command {
+	cmd := a.destruction("give-up", "Destroy the keys that the key provider can no longer unwrap", func(req *api.DestroyKeys, _ string) error {
+		req.Lost = true
+		return nil
+	})
+	cmd.Long = `Destroy the keys that the key provider can no longer unwrap, such as those that were
+made between a backup and its import under a new provider. After the grace period,
+readers skip their records, and they hold up no export and no other destruction.`
+	cmd.Example = "  weir keys give-up --dry-run\n  weir keys give-up --grace 0"
+	return cmd
+}
+
 // destruction makes a command that shows what would be lost, asks, and gives the order.
 func (a *app) destruction(use, short string, pick func(req *api.DestroyKeys, arg string) error) *cobra.Command {
 	var (
@@ -65,7 +77,7 @@ func (a *app) destruction(use, short string, pick func(req *api.DestroyKeys, arg
 		dryRun bool
 	)
 	cmd := a.control(use, short, func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
-		if err := pick(&req, args[0]); err != nil {
+		if err := pick(&req, strings.Join(args, "")); err != nil {
 			return nil, err
 		}
 		plan, err := c.PlanDestruction(ctx, req)

@@ -59,7 +59,7 @@ func TestStaleBackupStillStartsAGatewayAndOpensWhatItCovers(t *testing.T) {
 	topic := r.Stream("notes", api.Settings{OnInvalid: "skip"})
 	alice := r.User("alice", "read,write stream:"+topic)
 	r.Produce(alice.Signing(), topic, "covered")
-	backup := fileWith(t, string(must(r.Admin.Control().ExportKeys(r.Context(), "a long passphrase")).File))
+	backup := fileWith(t, string(must(r.Admin.Control().ExportKeys(r.Context(), api.ExportKeys{Passphrase: "a long passphrase"})).File))
 	weirtest.Eventually(t, "the keys to age", func() bool {
 		keys := must(r.Admin.Control().Keys(r.Context(), "")).Keys
 		return !slices.ContainsFunc(keys, func(k api.DataKey) bool {
@@ -113,4 +113,35 @@ func TestNewReplicaRefusesACatalogCutBeforeARevocationAndKeysCutBeforeADestructi
 			r.Must(startNew())
 		})
 	}
+}
+
+func TestKeysLostWithTheirProviderAreSkippedByAnExportAndGivenUp(t *testing.T) {
+	r := rig.Start(t)
+	topic := r.Stream("notes", api.Settings{})
+	alice := r.User("alice", "read,write stream:"+topic)
+	r.Produce(alice.Client(), topic, "covered")
+	backup := fileWith(t, string(must(r.Admin.Control().ExportKeys(r.Context(), api.ExportKeys{Passphrase: "a long passphrase"})).File))
+	must(r.Admin.Control().RotateKeys(r.Context(), api.RotateKeys{Streams: []string{topic}}))
+	r.Produce(alice.Client(), topic, "lost")
+	r.Stop()
+	must(node.ImportKeys(r.Context(), r.Config, backup, "a long passphrase")) // so that Weir's own logs get new keys too
+	r.Must(r.Start())
+	wantAudited(t, r, "local:*", "restored the keys")
+	r.Stop()
+
+	r.Must(os.Remove(r.Config.Keys.Keystore))
+	r.Must(keymgmt.CreateKeystore(r.Config.Keys.Keystore, ""))
+	must(node.ImportKeys(r.Context(), r.Config, backup, "a long passphrase"))
+	r.Must(r.Start())
+	export := func(status int, flags ...string) string {
+		args := []string{"keys", "export", filepath.Join(t.TempDir(), "keys.pem"), "--passphrase-file", fileWith(t, "a long passphrase")}
+		return weir(t, r.Admin, status, append(args, flags...)...)
+	}
+	wantText(t, export(1), "can no longer unwrap", "weir keys give-up")
+	wantText(t, export(0, "--skip-lost"), topic, "(audit)", "lost")
+	wantText(t, weir(t, r.Admin, 0, "keys", "give-up", "--grace", "0", "--yes"), "1 records from offset 1", "Weir's own logs")
+	export(0)
+	r.Produce(alice.Client(), topic, "new")
+	wantValues(t, alice, topic, "covered", "new")
+	wantAudited(t, r, "admin", "the lost keys")
 }

@@ -75,7 +75,7 @@ func TestRotationIsInForceOnEveryReplicaWhenTheCommandReturns(t *testing.T) {
 	ctx, c := r.Context(), carol.Control()
 	for _, err := range []error{
 		errorOf(c.RotateKeys(ctx, api.RotateKeys{All: true})), errorOf(c.RewrapKeys(ctx)), errorOf(c.RotateSigningKey(ctx)),
-		errorOf(c.ExportKeys(ctx, "a long passphrase")), errorOf(c.PlanDestruction(ctx, api.DestroyKeys{Stream: topic})),
+		errorOf(c.ExportKeys(ctx, api.ExportKeys{Passphrase: "a long passphrase"})), errorOf(c.PlanDestruction(ctx, api.DestroyKeys{Stream: topic})),
 		errorOf(c.DestroyKeys(ctx, api.DestroyKeys{Stream: topic, Confirm: true})), errorOf(c.DestroyKeys(ctx, api.DestroyKeys{Subject: []byte("ann"), Confirm: true})),
 	} {
 		wantText(t, err, "denied")

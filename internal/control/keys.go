@@ -90,18 +90,7 @@ func (c *caller) listKeys(ctx context.Context, only string) (api.Keys, error) {
 		return api.Keys{}, err
 	}
 	all := c.config.Keys.Inventory()
-	list := api.Keys{Keys: []api.DataKey{}, Subjects: map[string]int{}, Destructions: destructions(all, owners, shown)}
-	for _, k := range all.Keys {
-		if shown(k.Stream) {
-			list.Keys = append(list.Keys, api.DataKey{
-				ID: k.ID.String(), Stream: owners.name(k.Stream), Purpose: k.Purpose, Label: string(k.Label), Epoch: k.Epoch,
-				Created: k.Created, WrappingKey: k.WrappingKey, State: k.State,
-			})
-		}
-	}
-	slices.SortStableFunc(list.Keys, func(a, b api.DataKey) int {
-		return cmp.Or(cmp.Compare(a.Purpose, b.Purpose), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Label, b.Label), cmp.Compare(a.Epoch, b.Epoch))
-	})
+	list := api.Keys{Keys: dataKeys(all.Keys, owners, shown), Subjects: map[string]int{}, Destructions: destructions(all, owners, shown)}
 	for id, n := range all.Subjects {
 		if shown(id) {
 			list.Subjects[owners.name(id)] = n
@@ -113,9 +102,25 @@ func (c *caller) listKeys(ctx context.Context, only string) (api.Keys, error) {
 	return list, nil
 }
 
+func dataKeys(keys []keymgmt.KeyInfo, owners keyOwners, shown func(stream record.ID) bool) []api.DataKey {
+	list := []api.DataKey{}
+	for _, k := range keys {
+		if shown(k.Stream) {
+			list = append(list, api.DataKey{
+				ID: k.ID.String(), Stream: owners.name(k.Stream), Purpose: k.Purpose, Label: string(k.Label), Epoch: k.Epoch,
+				Created: k.Created, WrappingKey: k.WrappingKey, State: k.State,
+			})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b api.DataKey) int {
+		return cmp.Or(cmp.Compare(a.Purpose, b.Purpose), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Label, b.Label), cmp.Compare(a.Epoch, b.Epoch))
+	})
+	return list
+}
+
 func unfinished(keys keymgmt.Inventory) (warnings []string) {
 	if keys.Stranded > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d keys are still to be rewrapped, by a gateway that holds their wrapping key; if that is lost, destroy them", keys.Stranded))
+		warnings = append(warnings, fmt.Sprintf("%d keys are still to be rewrapped, by a gateway that holds their wrapping key; if that is lost, run \"weir keys give-up\"", keys.Stranded))
 	}
 	if keys.Trouble != "" {
 		warnings = append(warnings, oneLine(errors.New(keys.Trouble)))
@@ -213,8 +218,10 @@ func (c *caller) exportKeys(ctx context.Context, req api.ExportKeys) (backup api
 		return backup, invalid("a backup's passphrase has at least %d characters, and at most %d bytes\nhint: it is all that guards every key in the file",
 			minBackupPassphrase, maxPasswordBytes)
 	}
-	if backup.File, backup.Keys, err = c.config.Keys.Export(ctx, record.Secret(req.Passphrase)); err == nil {
-		c.reportKeys(record.Rotate, record.TheCluster, "exported a backup of %d keys", backup.Keys)
+	file, done, err := c.config.Keys.Export(ctx, record.Secret(req.Passphrase), req.SkipLost)
+	if err != nil {
+		return backup, err
 	}
-	return backup, err
+	c.reportKeys(record.Rotate, record.TheCluster, "exported a backup of %d keys, leaving out %d that are lost", done.Keys, len(done.Lost))
+	return api.Backup{File: file, Keys: done.Keys, Lost: dataKeys(done.Lost, ownersIn(c.state()), func(record.ID) bool { return true })}, nil
 }

@@ -29,7 +29,7 @@ func init() {
 
 // selectKeys checks a request, and the caller's right to make it.
 func (c *caller) selectKeys(req api.DestroyKeys) (s keymgmt.Selection, grace time.Duration, err error) {
-	s = keymgmt.Selection{Subject: req.Subject, FirstEpoch: req.FirstEpoch, LastEpoch: req.LastEpoch}
+	s = keymgmt.Selection{Lost: req.Lost, Subject: req.Subject, FirstEpoch: req.FirstEpoch, LastEpoch: req.LastEpoch}
 	least := c.config.Keys.LeastGrace()
 	if grace = max(defaultGrace, least); req.Grace != "" {
 		grace, err = parseGrace(req.Grace)
@@ -37,7 +37,9 @@ func (c *caller) selectKeys(req api.DestroyKeys) (s keymgmt.Selection, grace tim
 	switch epochs := req.FirstEpoch != 0 || req.LastEpoch != 0; {
 	case err != nil || grace < least || grace > max(maxGrace, least):
 		return s, 0, invalid("the grace period must be from %v to %v, written like 72h or 7d\nhint: keys.least_grace sets the shortest", least, max(maxGrace, least))
-	case req.Subject != nil && len(req.Subject) == 0, req.Subject == nil && req.Stream == "":
+	case req.Lost && (req.Subject != nil || req.Stream != "" || epochs):
+		return s, 0, invalid("lost keys are given up all together, with no stream, subject or epoch")
+	case req.Subject != nil && len(req.Subject) == 0, req.Subject == nil && req.Stream == "" && !req.Lost:
 		return s, 0, invalid("name a stream, or a subject")
 	case epochs && (req.Subject != nil || req.FirstEpoch == 0 || req.FirstEpoch > req.LastEpoch):
 		return s, 0, invalid("epochs count from 1, run from the first to the last, and do not go with a subject")
@@ -61,6 +63,8 @@ func noSuchKeys(s keymgmt.Selection, err error) error {
 	switch {
 	case !errors.Is(err, keymgmt.ErrNoKeys):
 		return err
+	case s.Lost:
+		return refuse(http.StatusNotFound, "no key is lost, of the levels that this gateway holds")
 	case s.Subject != nil:
 		return refuse(http.StatusNotFound, "that subject has no key: it was erased already, or has no record in a stream with per-subject keys\n"+
 			"hint: write the name exactly as the records do")

@@ -36,6 +36,10 @@ func (c *caller) surveyLosses(ctx context.Context, keys map[record.ID][]seal.Key
 	owners, deadline, hidden := ownersIn(c.state()), time.Now().Add(surveyTime), 0
 	for _, id := range slices.SortedFunc(maps.Keys(keys), func(a, b record.ID) int { return cmp.Compare(owners[a], owners[b]) }) {
 		plan.Keys += len(keys[id])
+		if id == (record.ID{}) {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("%d keys are of Weir's own logs; the audit entries, archived policies and sources' sessions under them stay unreadable", len(keys[id])))
+			continue
+		}
 		stream := owners[id]
 		if stream == "" || !c.may(record.Discover, record.Stream.Named(stream)) && !c.may(record.Destroy, record.Stream.Named(stream)) {
 			hidden++
@@ -53,7 +57,7 @@ func (c *caller) surveyLosses(ctx context.Context, keys map[record.ID][]seal.Key
 	}
 	if hidden > 0 {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the records of %d streams are not counted, which were dropped or which you may not discover", hidden))
-	} else if len(plan.Losses) == 0 {
+	} else if len(plan.Warnings) == 0 {
 		plan.Warnings = append(plan.Warnings, "the brokers hold no record under these keys, but backups and mirrors may")
 	}
 	for _, o := range offsets {

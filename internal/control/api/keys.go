@@ -54,6 +54,9 @@ type RotateKeys struct {
 
 // DestroyKeys picks a subject's keys, in one stream or in all, or else a stream's.
 type DestroyKeys struct {
+	// Lost picks, in their place, every key that the provider can no longer unwrap.
+	Lost bool `json:"lost,omitempty"`
+
 	Stream     string `json:"stream,omitempty"`
 	Subject    []byte `json:"subject,omitempty"`
 	FirstEpoch uint64 `json:"first_epoch,omitempty"`
@@ -100,12 +103,15 @@ type SigningKey struct {
 // ExportKeys asks for a backup.
 type ExportKeys struct {
 	Passphrase string `json:"passphrase"`
+	// SkipLost leaves out the keys that the provider can no longer unwrap.
+	SkipLost bool `json:"skip_lost,omitempty"`
 }
 
 // A Backup is a file that "weir keys import" reads.
 type Backup struct {
-	File []byte `json:"file"`
-	Keys int    `json:"keys"`
+	File []byte    `json:"file"`
+	Keys int       `json:"keys"`
+	Lost []DataKey `json:"lost"`
 }
 
 // Keys lists keys: those of one stream, unless that is empty.
@@ -129,8 +135,8 @@ func (c *Client) RewrapKeys(ctx context.Context) (Outcome, error) {
 }
 
 // ExportKeys returns an encrypted backup.
-func (c *Client) ExportKeys(ctx context.Context, passphrase string) (Backup, error) {
-	return call[Backup](ctx, c, http.MethodPost, "keys/export", ExportKeys{passphrase})
+func (c *Client) ExportKeys(ctx context.Context, req ExportKeys) (Backup, error) {
+	return call[Backup](ctx, c, http.MethodPost, "keys/export", req)
 }
 
 // PlanDestruction changes nothing.

@@ -33,10 +33,25 @@ type backup struct {
 	Destructions []header.Destruction `json:"destructions"`
 }
 
-// Export returns a backup in the clear, and how many keys it holds.
-func (r *Ring) Export(ctx context.Context) ([]byte, int, error) {
+// Exported says what a backup holds.
+type Exported struct {
+	Keys int
+	// Lost lists the keys that were left out because the provider can no longer unwrap them.
+	Lost []KeyInfo
+}
+
+// Export returns a backup in the clear.
+func (r *Ring) Export(ctx context.Context, skipLost bool) (text []byte, done Exported, err error) {
 	if err := r.Refresh(ctx); err != nil {
-		return nil, 0, err
+		return nil, done, err
+	}
+	lost, err := r.lostKeys(ctx)
+	if err != nil {
+		return nil, done, err
+	}
+	if len(lost) > 0 && !skipLost {
+		return nil, done, fmt.Errorf("the key provider can no longer unwrap %d keys\n"+
+			"hint: restore their wrapping key; if it is gone for good, pass --skip-lost, or run \"weir keys give-up\"", len(lost))
 	}
 	b := backup{Version: backupVersion, Time: r.now(), Root: r.root(), Signers: r.Trusted.Keys()}
 	var keys []*dataKey
@@ -46,7 +61,7 @@ func (r *Ring) Export(ctx context.Context) ([]byte, int, error) {
 	}
 	r.mu.RUnlock()
 	for _, k := range keys {
-		if k.Scope.Purpose == rootPurpose {
+		if k.Scope.Purpose == rootPurpose || lost[k] {
 			continue
 		}
 		secret, _, err := r.secretOf(ctx, k)
@@ -54,9 +69,9 @@ func (r *Ring) Export(ctx context.Context) ([]byte, int, error) {
 		case errors.Is(err, ErrDestroyed):
 			continue
 		case errors.Is(err, ErrNoLevel):
-			return nil, 0, fmt.Errorf("key %s: %w\nhint: export through a gateway that holds every level", k.ID, err)
+			return nil, done, fmt.Errorf("key %s: %w\nhint: export through a gateway that holds every level", k.ID, err)
 		case err != nil:
-			return nil, 0, fmt.Errorf("cannot unwrap key %s: %w", k.ID, err)
+			return nil, done, fmt.Errorf("cannot unwrap key %s: %w", k.ID, err)
 		}
 		binding, _ := k.Binding() // it was read from those bytes
 		b.Keys = append(b.Keys, append(binding, secret...))
@@ -72,9 +87,15 @@ func (r *Ring) Export(ctx context.Context) ([]byte, int, error) {
 	for _, o := range r.orders {
 		b.Destructions = append(b.Destructions, o.Destruction)
 	}
+	for k := range lost {
+		info := r.describeKey(k, false)
+		info.State = "lost"
+		done.Lost = append(done.Lost, info)
+	}
 	r.mu.RUnlock()
-	text, err := json.Marshal(b)
-	return text, len(b.Keys), err
+	done.Keys = len(b.Keys)
+	text, err = json.Marshal(b)
+	return text, done, err
 }
 
 func parseBackup(text []byte) (b backup, byLevel map[string][]clearKey, err error) {

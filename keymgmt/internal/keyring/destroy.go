@@ -69,8 +69,10 @@ func (r *Ring) applyDestruction(e *header.Destruction) {
 	r.chores.Store(true)
 }
 
-// A Selection picks keys to destroy: a subject's, or else a stream's.
+// A Selection picks keys to destroy: a subject's, a stream's, or the lost ones.
 type Selection struct {
+	// Lost picks, in place of the rest, every key that the provider can no longer unwrap.
+	Lost bool
 	// Stream may be zero for a subject's keys in every stream.
 	Stream  record.ID
 	Subject []byte
@@ -81,6 +83,8 @@ type Selection struct {
 
 func (s Selection) String() string {
 	switch {
+	case s.Lost:
+		return "the lost keys"
 	case s.Subject != nil:
 		return "a subject's keys"
 	case s.LastEpoch == 0:
@@ -95,6 +99,9 @@ func (s Selection) String() string {
 func (r *Ring) Select(ctx context.Context, s Selection) (map[record.ID][]seal.KeyID, error) {
 	if err := r.Refresh(ctx); err != nil {
 		return nil, err
+	}
+	if s.Lost {
+		return r.selectLost(ctx)
 	}
 	t := r.tagger()
 	defer r.taggers.Put(t)

@@ -36,7 +36,7 @@ type KeyInfo struct {
 	Epoch       uint64
 	Created     time.Time
 	WrappingKey string
-	// State is "sealing", "opening", "doomed" or "destroyed".
+	// State is "sealing", "opening", "doomed" or "destroyed"; in an Exported, "lost".
 	State string
 }
 

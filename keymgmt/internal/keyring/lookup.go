@@ -49,7 +49,8 @@ func (r *Ring) LookupPurpose(ctx context.Context, purpose string, id seal.KeyID)
 	if err != nil {
 		return nil, err
 	}
-	if purpose == "" || k.Scope.Purpose != purpose {
+	// Weir's own keys are destroyed only when they are lost, and are then as if the log had lost them.
+	if purpose == "" || k.Scope.Purpose != purpose || !k.live() {
 		return nil, fmt.Errorf("key %s for the purpose %q: %w", id, purpose, ErrUnknownKey)
 	}
 	return r.unwrap(ctx, k)

@@ -38,7 +38,8 @@ const (
 
 	secretSize = 32
 	// rootPurpose is that of the key which stands in for a provider's root secret.
-	rootPurpose = "root"
+	rootPurpose    = "root"
+	catalogPurpose = "catalog"
 
 	// maxEntryBytes keeps an entry well within Kafka's default message limit.
 	maxEntryBytes = 512 << 10

@@ -62,7 +62,7 @@ func (r *Ring) newestOf(scope header.Scope) *dataKey {
 // maxAge spares the catalog, or a backup would one day, with no one's doing, stop being
 // enough to start a gateway.
 func (r *Ring) maxAge(scope *header.Scope) time.Duration {
-	if scope.Purpose == "catalog" {
+	if scope.Purpose == catalogPurpose {
 		return 100 * 365 * 24 * time.Hour
 	}
 	return r.config.MaxAge
