@@ -102,3 +102,16 @@ func TestAuthorizerRulesThatWouldMeanSomethingElseAreRefused(t *testing.T) {
 		wantRefusal(t, "loading", err, words)
 	}
 }
+
+func TestRestrictionAmongTheAuthorizersRulesIsNotIgnoredInSilence(t *testing.T) {
+	load := func(rules string) (*Engine, error) {
+		return loadBundle(t, Config{Archive: fileSet{"a.rego": "package kafka.authz\n" + rules}.tarball()})
+	}
+	_, err := load(`allow if object.get(input, ["requestContext", "clientAddress"], "") != "/192.0.2.1"`)
+	wantRefusal(t, "an address by object.get", err, "clientAddress")
+
+	e := sure(load("allow if not deny\ndeny if input.action.operation == \"WRITE\"\n" + `masks contains {"field": "a", "kind": "null"}`))
+	if found := sure(e.Check(t.Context())); len(found) != 1 || !found[0].Error || !strings.Contains(found[0].Message, `nothing uses "masks"`) {
+		t.Errorf("got %+v", found)
+	}
+}

@@ -42,6 +42,10 @@ func checkAuthorizerRules(compiler *ast.Compiler, data map[string]any) (err erro
 		if err != nil || len(ref) < 2 {
 			return
 		}
+		var fields []string
+		if ref.Equal(ast.ObjectGet.Ref()) {
+			fields = quotedIn(rule)
+		}
 		if ref.HasPrefix(ast.DefaultRootRef) {
 			if root := segment(ref, 1); admins && (root == "users" || root == "roles") {
 				err = errorAt(rule.Location, "data.%s is this rule's, but Weir reads roles from it too, and would make its %q an admin of Weir\nhint: give that role, or the data, another name", root, catalog.AdminRole)
@@ -49,7 +53,10 @@ func checkAuthorizerRules(compiler *ast.Compiler, data map[string]any) (err erro
 			return
 		}
 		for i := range ref {
-			if field := segment(ref, i); slices.Contains(unknownToWeir, field) {
+			fields = append(fields, segment(ref, i))
+		}
+		for _, field := range fields {
+			if slices.Contains(unknownToWeir, field) {
 				err = errorAt(rule.Location, "Weir does not tell the authorizer's rules the %s, so a restriction by it would never apply\nhint: decide by principal, operation and resource", field)
 			}
 		}

@@ -116,17 +116,22 @@ func checkRecordIsNotNeeded(compiler *ast.Compiler) (err error) {
 func (b *Bundle) Quotes(rules ast.Ref, text string) (found bool) {
 	var last *ast.Rule
 	walkRules(b.Compiler, b.Compiler.GetRulesExact(rules), func(rule *ast.Rule, _ ast.Ref) {
-		if rule == last {
-			return
+		if rule != last {
+			last, found = rule, found || slices.Contains(quotedIn(rule), text)
 		}
-		last = rule
-		ast.WalkTerms(rule, func(term *ast.Term) (skip bool) {
-			found = found || term.Value.Compare(ast.String(text)) == 0
-			_, skip = term.Value.(ast.Ref) // its steps are strings too
-			return skip
-		})
 	})
 	return found
+}
+
+func quotedIn(rule *ast.Rule) (texts []string) {
+	ast.WalkTerms(rule, func(term *ast.Term) (skip bool) {
+		if text, ok := term.Value.(ast.String); ok {
+			texts = append(texts, string(text))
+		}
+		_, skip = term.Value.(ast.Ref) // its steps are strings too
+		return skip
+	})
+	return texts
 }
 
 // walkRules visits every reference in some rules, and in all that they depend on.

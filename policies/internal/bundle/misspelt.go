@@ -20,25 +20,33 @@ var nearMisses = map[string][]string{
 	"conceal_hidden_keys": {"concealhiddenkey", "concealkeys"},
 }
 
-// misspelt finds the rules of package weir that nothing uses, and that are named almost as one that restricts.
+// misspelt finds the rules that nothing uses, and that look as if they restricted: by almost
+// the right name, or by the right one among the authorizer's rules.
 func misspelt(compiler *ast.Compiler, staff map[string]*ast.Module) (remarks []Remark) {
 	for _, file := range slices.Sorted(maps.Keys(staff)) {
 		module := compiler.Modules[file]
-		if !module.Package.Path.Equal(weirPackage) {
-			continue
-		}
+		inWeir := module.Package.Path.Equal(weirPackage)
 		for _, rule := range module.Rules {
-			name := segment(fullName(rule), 2)
-			for meant, others := range nearMisses {
-				bare := strings.ToLower(strings.ReplaceAll(name, "_", ""))
-				if name != meant && (slices.Contains(others, bare) || bare == strings.ReplaceAll(meant, "_", "")) && len(compiler.Graph.Dependents(rule)) == 0 {
-					remarks = append(remarks, Remark{
-						Where:   fmt.Sprintf("%s:%d", file, rule.Location.Row),
-						Message: fmt.Sprintf("nothing uses %q, so it restricts nobody\nhint: write %s", name, openRules[meant].form),
-					})
-				}
+			name := segment(fullName(rule), len(module.Package.Path))
+			meant := resembled(name)
+			if meant == "" || inWeir != (name != meant) || len(compiler.Graph.Dependents(rule)) > 0 {
+				continue
 			}
+			remarks = append(remarks, Remark{
+				Where:   fmt.Sprintf("%s:%d", file, rule.Location.Row),
+				Message: fmt.Sprintf("nothing uses %q, so it restricts nobody\nhint: in \"package weir\", write %s", name, openRules[meant].form),
+			})
 		}
 	}
 	return remarks
+}
+
+func resembled(name string) string {
+	bare := strings.ToLower(strings.ReplaceAll(name, "_", ""))
+	for meant, others := range nearMisses {
+		if slices.Contains(others, bare) || bare == strings.ReplaceAll(meant, "_", "") {
+			return meant
+		}
+	}
+	return ""
 }
