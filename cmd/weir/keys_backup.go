@@ -79,7 +79,7 @@ func keysImport(a *app) *cobra.Command {
 		}
 		done, err := node.ImportKeys(ctx, c, args[0], passphrase)
 		exported := done.Exported.Format(time.RFC3339)
-		r.say("restored %d keys, and left out %d that are destroyed; now start or restart every replica", done.Keys, done.Destroyed)
+		r.say("restored %d keys, and left out %d that are destroyed; now start the replicas", done.Keys, done.Destroyed)
 		r.warnings = []string{"the backup is of " + exported + "; if the topic has lost later keys, their records stay unreadable, and lost destructions must be ordered again"}
 		if done.Cancelled > 0 {
 			r.warnings = append(r.warnings, fmt.Sprintf("%d destructions were pending then, and are not restored; order them again", done.Cancelled))
@@ -88,7 +88,7 @@ func keysImport(a *app) *cobra.Command {
 	})
 	cmd.Long = `Restore the keys from a backup into a topic that is missing, short or whole, under the
 key provider that the config names. That may be a new one. No key comes back that the
-topic says is destroyed.`
+topic says is destroyed. Stop every replica first.`
 	cmd.Example = "  weir keys import keys-2026-03-01.pem --passphrase-file backup.passphrase -c gateway/weir.yaml"
 	cmd.Flags().StringVar(&passphraseFile, "passphrase-file", "", passphraseUsage)
 	return cmd

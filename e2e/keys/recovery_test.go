@@ -31,6 +31,8 @@ func TestBackupRestoresEveryRecordAfterTheMachineAndTheKeysTopicAreLost(t *testi
 	weir(t, r.Admin, 0, "keys", "export", backup, "--passphrase-file", passphrase)
 	wantText(t, weir(t, r.Admin, 1, "keys", "export", backup, "--passphrase-file", passphrase), "overwrites nothing")
 	wantAudited(t, r, "admin", "exported a backup")
+	restore := []string{"keys", "import", backup, "-c", configOf(r), "--passphrase-file"}
+	wantText(t, weir(t, r.Admin, 1, append(restore, passphrase)...), "stop every replica first")
 
 	r.Stop()
 	keys, keystore := own(t, r, "keys"), r.Config.Keys.Keystore
@@ -40,7 +42,6 @@ func TestBackupRestoresEveryRecordAfterTheMachineAndTheKeysTopicAreLost(t *testi
 	if wantText(t, r.Start(), "is missing", "weir keys import"); keys.exists() {
 		t.Fatal("it made an empty topic")
 	}
-	restore := []string{"keys", "import", backup, "-c", configOf(r), "--passphrase-file"}
 	wantText(t, weir(t, r.Admin, 1, append(restore, fileWith(t, "another passphrase"))...), "the passphrase is wrong")
 	wantText(t, r.Start(), "it is empty, but the catalog is not")
 	weir(t, r.Admin, 0, append(restore, passphrase)...)

@@ -205,3 +205,24 @@ func FuzzParsedRenewalEncodesTheSame(f *testing.F) {
 		}
 	})
 }
+
+func TestVacancyIsRefusedWhileALeaseIsRenewedAndWaitsOutOneThatIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		plant(t, c.leases, nil, []byte("junk"))
+		vacancy := func() (time.Duration, error) {
+			began := time.Now()
+			err := AwaitVacancy(t.Context(), c.leases)
+			return time.Since(began), err
+		}
+		a := c.serve(t, "a")
+		_, err := vacancy()
+		wantError(t, err, `"a" is running`, "stop every replica first")
+		if a.stop(); must(vacancy()) != 0 {
+			t.Error("it waited for a released lease")
+		}
+		if c.acquire(t, "crashed"); must(vacancy()) != defaultTTL {
+			t.Error("it did not wait for the lease to run out")
+		}
+	})
+}

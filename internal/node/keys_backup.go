@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 
+	"github.com/weirproxy/weir/internal/journal"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt"
 )
@@ -89,12 +90,21 @@ func AcceptLostKeys(ctx context.Context, c *Config) error {
 	return c.withKeyLog(ctx, func(keys keymgmt.Config) error { return keymgmt.AcceptLoss(ctx, keys, localUser()) })
 }
 
+// withKeyLog is for recovery. A running replica would not take that up, and would go on
+// sealing under keys that are lost at its restart.
 func (c *Config) withKeyLog(ctx context.Context, use func(keymgmt.Config) error) error {
 	keys, cluster, err := c.reachKeys(ctx)
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
+	leases, err := cluster.Log(ctx, c.Upstream.TopicPrefix+leasesTopic, true)
+	if err != nil {
+		return err
+	}
+	if err := journal.AwaitVacancy(ctx, leases); err != nil {
+		return err
+	}
 	if keys.Log, err = cluster.Log(ctx, c.Upstream.TopicPrefix+keysTopic, false); err != nil {
 		return err
 	}
