@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weirproxy/weir/adapters/embedded"
@@ -56,7 +57,7 @@ func TestBackupRestoresEverythingUnderANewKeystoreAndNothingDestroyed(t *testing
 				wantRefused(t, restored, keymgmt.ErrDestroyed, late)
 				wantNoCopy(t, c.Log, c.Provider, late)
 			}
-			if got := fmt.Sprint(done.Keys, done.Destroyed, done.Cancelled); got != map[string]string{"missing": "4 0 1", "whole": "3 1 0"}[name] {
+			if got := fmt.Sprint(done.Keys, done.Destroyed, len(done.Cancelled)); got != map[string]string{"missing": "4 0 1", "whole": "3 1 1"}[name] {
 				t.Errorf("keys, destroyed and cancelled: %s", got)
 			}
 		})
@@ -184,4 +185,45 @@ func TestKeyIsNotTakenForLostWhenItsProviderIsDownOrItsLevelIsAnothers(t *testin
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
+}
+
+func TestRecoveryCancelsPendingDestructionsUnlessAnAnchorShowsTheLogWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path, ctx := ownKeystore(t), t.Context()
+		log, anchors := embedded.NewLog(), []keymgmt.Anchor{keymgmt.FolderAnchor(t.TempDir())}
+		ring := open(t, keymgmt.Config{Log: log, Provider: at(path), Anchors: anchors})
+		key := must(ring.StreamKey(ctx, quotes, "", 1))
+		must(ring.StreamKey(ctx, notes, "", 1))
+		withdrawn := must(ring.Destroy(ctx, "admin", keymgmt.Selection{Stream: quotes}, time.Hour))
+		standing := must(ring.Destroy(ctx, "admin", keymgmt.Selection{Stream: notes}, time.Hour))
+		backup, short := export(t, ring), entries(t, log)
+		check(t, ring.Cancel(ctx, "admin", withdrawn))
+		runBriefly(t, ring)
+		time.Sleep(time.Hour)
+
+		imports := func(c keymgmt.Config) int {
+			return len(must(keymgmt.Import(ctx, c, "admin", backup, passphrase)).Cancelled)
+		}
+		accepts := func(c keymgmt.Config) int { return len(must(keymgmt.AcceptLoss(ctx, c, "admin"))) }
+		for name, scene := range map[string]struct {
+			recovers  func(keymgmt.Config) int
+			log       [][]byte
+			anchors   []keymgmt.Anchor
+			cancelled int
+			standing  string
+		}{
+			"loss accepted":      {accepts, short, anchors, 2, "cancelled"},
+			"import, short":      {imports, short, anchors, 2, "cancelled"},
+			"import, unanchored": {imports, short, []keymgmt.Anchor{keymgmt.FolderAnchor(t.TempDir())}, 2, "cancelled"},
+			"import, whole":      {imports, entries(t, log), anchors, 0, "complete"},
+		} {
+			c := keymgmt.Config{Log: logOf(t, scene.log...), Provider: at(copyOf(t, path)), Anchors: scene.anchors}
+			cancelled := scene.recovers(c)
+			restored := open(t, c)
+			check(t, restored.Tend(ctx))
+			if wantOpen(t, restored, key); cancelled != scene.cancelled || stateOf(t, restored, standing) != scene.standing {
+				t.Errorf("%s: %d were cancelled, and the standing one is %s", name, cancelled, stateOf(t, restored, standing))
+			}
+		}
+	})
 }

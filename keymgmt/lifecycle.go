@@ -27,6 +27,8 @@ type (
 	Exported = keyring.Exported
 	// A KeyInfo describes one data key.
 	KeyInfo = keyring.KeyInfo
+	// A Destruction describes an order to destroy keys.
+	Destruction = keyring.Destruction
 	// Imported says what an import did.
 	Imported = keyring.Imported
 )
@@ -105,6 +107,8 @@ func (k *Keyring) Export(ctx context.Context, passphrase record.Secret, skipLost
 
 // Import writes a backup's keys to a log, which may be empty, short or whole, under
 // c.Provider, which may be a new one. It brings back no key that the log has destroyed.
+// Unless c.Anchors show the log to be whole, it cancels every pending destruction. No
+// replica may be running.
 func Import(ctx context.Context, c Config, user string, file []byte, passphrase record.Secret) (Imported, error) {
 	text, err := keystore.UnlockBackup(file, passphrase)
 	if err != nil {
@@ -115,7 +119,7 @@ func Import(ctx context.Context, c Config, user string, file []byte, passphrase 
 }
 
 // AcceptLoss makes replicas accept a log that is short. What was sealed under the
-// missing keys then looks planted.
-func AcceptLoss(ctx context.Context, c Config, user string) error {
+// missing keys then looks planted. It cancels every pending destruction, and returns them.
+func AcceptLoss(ctx context.Context, c Config, user string) (cancelled []Destruction, err error) {
 	return keyring.AcceptLoss(ctx, c.ring(), user)
 }

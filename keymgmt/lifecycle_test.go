@@ -191,9 +191,10 @@ func TestShortLogIsRefusedUntilItsLossIsAccepted(t *testing.T) {
 				t.Errorf("reaching the mark: %v", err)
 			}
 		}
-		check(t, keymgmt.AcceptLoss(t.Context(), c, "admin"))
+		must(keymgmt.AcceptLoss(t.Context(), c, "admin"))
 		check(t, open(t, c).Reach(t.Context(), ring.Mark()))
-		wantError(t, keymgmt.AcceptLoss(t.Context(), keymgmt.Config{Provider: keystore, Log: embedded.NewLog()}, "admin"), "it is empty")
+		_, err := keymgmt.AcceptLoss(t.Context(), keymgmt.Config{Provider: keystore, Log: embedded.NewLog()}, "admin")
+		wantError(t, err, "it is empty")
 	})
 }
 

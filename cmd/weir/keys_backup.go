@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/node"
+	"github.com/weirproxy/weir/keymgmt"
 )
 
 const passphraseUsage = "the `file` that holds the backup's passphrase (default: the one in $" + node.BackupPassphraseVariable + ")"
@@ -81,10 +82,7 @@ func keysImport(a *app) *cobra.Command {
 		exported := done.Exported.Format(time.RFC3339)
 		r.say("restored %d keys, and left out %d that are destroyed; now start the replicas", done.Keys, done.Destroyed)
 		r.warnings = []string{"the backup is of " + exported + "; if the topic has lost later keys, their records stay unreadable, and lost destructions must be ordered again"}
-		if done.Cancelled > 0 {
-			r.warnings = append(r.warnings, fmt.Sprintf("%d destructions were pending then, and are not restored; order them again", done.Cancelled))
-		}
-		return map[string]any{"keys": done.Keys, "destroyed": done.Destroyed, "cancelled": done.Cancelled, "exported": exported}, err
+		return map[string]any{"keys": done.Keys, "destroyed": done.Destroyed, "cancelled": r.cancelled(done.Cancelled), "exported": exported}, err
 	})
 	cmd.Long = `Restore the keys from a backup into a topic that is missing, short or whole, under the
 key provider that the config names. That may be a new one. No key comes back that the
@@ -97,14 +95,26 @@ topic says is destroyed. Stop every replica first.`
 func keysAcceptLoss(a *app) *cobra.Command {
 	var yes bool
 	cmd := a.withConfig("accept-loss", "Let gateways start on a topic of keys that has lost its end", func(ctx context.Context, c *node.Config, _ []string, r *report) (any, error) {
-		a.warn([]string{"records under the lost keys will look planted, and lost destructions and cancellations stay lost"})
+		a.warn([]string{"records under the lost keys will look planted, lost destructions stay lost, and pending ones will be cancelled"})
 		if !yes && !a.agrees(ctx, "Accept the keys as they are?") {
 			return nil, errors.New("nothing was changed, since that needs confirmation\nhint: prefer \"weir keys import\"; without a backup, pass --yes")
 		}
-		r.say("accepted the keys as they are; look for pending destructions in \"weir keys list\"")
-		return map[string]bool{"accepted": true}, node.AcceptLostKeys(ctx, c)
+		cancelled, err := node.AcceptLostKeys(ctx, c)
+		r.say("accepted the keys as they are; now start the replicas")
+		return map[string]any{"accepted": true, "cancelled": r.cancelled(cancelled)}, err
 	})
 	cmd.Example = "  weir keys accept-loss -c gateway/weir.yaml"
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	return cmd
+}
+
+// cancelled warns of each destruction that a recovery withdrew, and returns their ids.
+func (r *report) cancelled(orders []keymgmt.Destruction) []string {
+	ids := []string{}
+	for _, d := range orders {
+		ids = append(ids, d.ID.String())
+		r.warnings = append(r.warnings, fmt.Sprintf("cancelled the destruction %s, of %s, which %q ordered at %s; if it should stand, order it again",
+			d.ID, d.What, d.User, d.Ordered.Format(time.RFC3339)))
+	}
+	return ids
 }

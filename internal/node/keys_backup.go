@@ -85,9 +85,14 @@ func readBackup(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxBackup))
 }
 
-// AcceptLostKeys lets gateways start on a key log that is short.
-func AcceptLostKeys(ctx context.Context, c *Config) error {
-	return c.withKeyLog(ctx, func(keys keymgmt.Config) error { return keymgmt.AcceptLoss(ctx, keys, localUser()) })
+// AcceptLostKeys lets gateways start on a key log that is short, and returns the
+// destructions that it cancelled.
+func AcceptLostKeys(ctx context.Context, c *Config) (cancelled []keymgmt.Destruction, err error) {
+	err = c.withKeyLog(ctx, func(keys keymgmt.Config) (err error) {
+		cancelled, err = keymgmt.AcceptLoss(ctx, keys, localUser())
+		return err
+	})
+	return cancelled, err
 }
 
 // withKeyLog is for recovery. A running replica would not take that up, and would go on

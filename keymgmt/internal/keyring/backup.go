@@ -121,8 +121,8 @@ type Imported struct {
 	Exported time.Time
 	// Destroyed counts the keys that were left out because the log has since destroyed them.
 	Keys, Destroyed int
-	// Cancelled counts the destructions that were pending in the backup and unknown to the log.
-	Cancelled int
+	// Cancelled lists the destructions that were pending, and whose cancellation may have been lost.
+	Cancelled []Destruction
 }
 
 // Import implements keymgmt.Import. Until its last entry is written, a log that was
@@ -139,12 +139,20 @@ func Import(ctx context.Context, c Config, user string, text []byte) (Imported, 
 	if err := r.adopt(ctx, &b); err != nil {
 		return Imported{}, err
 	}
+	whole := r.provenWhole(ctx)
 	if err := r.prepareWrapping(ctx, &b, slices.Collect(maps.Keys(byLevel))); err != nil {
 		return Imported{}, err
 	}
 	done := Imported{Exported: b.Time}
 	if done.Cancelled, err = r.restoreOrders(ctx, b.Destructions); err != nil {
 		return done, err
+	}
+	if !whole {
+		cancelled, err := r.cancelPending(ctx, user)
+		if err != nil {
+			return done, err
+		}
+		done.Cancelled = append(done.Cancelled, cancelled...)
 	}
 	root, err := r.rootAsKey()
 	if err != nil {
@@ -213,45 +221,4 @@ func (r *Ring) prepareWrapping(ctx context.Context, b *backup, levels []string) 
 		}
 	}
 	return r.write(ctx, e)
-}
-
-// restoreOrders cancels an order that was pending at the export and is unknown to the
-// log. It may have been cancelled since, and only a cancellation can be undone.
-func (r *Ring) restoreOrders(ctx context.Context, orders []header.Destruction) (cancelled int, err error) {
-	for _, o := range orders {
-		step := o.Step
-		if r.orders[o.ID] == nil {
-			if step == header.Order {
-				step, cancelled = header.Cancel, cancelled+1
-			}
-			if step == header.Cancel {
-				continue
-			}
-			o.Nonce = r.act("").Nonce
-			if err := r.writeOrder(ctx, o); err != nil {
-				return 0, err
-			}
-		}
-		if step != header.Order {
-			if _, err := r.take(ctx, "", o.ID, step); err != nil {
-				return 0, err
-			}
-		}
-	}
-	return cancelled, nil
-}
-
-func (r *Ring) acceptAsItIs(ctx context.Context, user string, after int64) error {
-	era := max(r.now().UnixMilli(), after+1, r.Mark().era+1)
-	return r.write(ctx, &header.Restoration{Act: r.act(user), Era: era})
-}
-
-// AcceptLoss implements keymgmt.AcceptLoss.
-func AcceptLoss(ctx context.Context, c Config, user string) error {
-	c.Anchors, c.InUse = nil, true
-	r, err := Open(ctx, c)
-	if err != nil {
-		return err
-	}
-	return r.acceptAsItIs(ctx, user, 0)
 }
