@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/adapters/embedded"
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -226,4 +227,23 @@ func TestRecoveryCancelsPendingDestructionsUnlessAnAnchorShowsTheLogWhole(t *tes
 			}
 		}
 	})
+}
+
+func TestRestoreKeepsTheCatalogUnderAKeyThatTheBackupHolds(t *testing.T) {
+	log, ctx := embedded.NewLog(), t.Context()
+	ring := open(t, keymgmt.Config{Log: log})
+	catalog, backup := must(ring.PurposeKey(ctx, "catalog")), export(t, ring)
+	restore := func(log record.Log) *keymgmt.Keyring {
+		c := keymgmt.Config{Log: log, Provider: at(otherKeystore(t))}
+		must(keymgmt.Import(ctx, c, "admin", backup, passphrase))
+		return open(t, c)
+	}
+	if must(restore(embedded.NewLog()).PurposeKey(ctx, "catalog")).ID() != catalog.ID() {
+		t.Error("the catalog has a new key, so the backup would not start a gateway again")
+	}
+	check(t, ring.Rotate(ctx, record.ID{}))
+	must(ring.PurposeKey(ctx, "catalog"))
+	if _, err := restore(log).PurposeKey(ctx, "catalog"); err != nil {
+		t.Errorf("with a later key that is lost: %v", err)
+	}
 }

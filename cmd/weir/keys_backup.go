@@ -81,7 +81,10 @@ func keysImport(a *app) *cobra.Command {
 		done, err := node.ImportKeys(ctx, c, args[0], passphrase)
 		exported := done.Exported.Format(time.RFC3339)
 		r.say("restored %d keys, and left out %d that are destroyed; now start the replicas", done.Keys, done.Destroyed)
-		r.warnings = []string{"the backup is of " + exported + "; if the topic has lost later keys, their records stay unreadable, and lost destructions must be ordered again"}
+		r.warnings = []string{
+			"the backup is of " + exported + "; if the topic has lost later keys, their records stay unreadable, and lost destructions must be ordered again",
+			`if the key provider is a new one, this backup cannot restore later changes to the catalog; run "weir keys export" again`,
+		}
 		return map[string]any{"keys": done.Keys, "destroyed": done.Destroyed, "cancelled": r.cancelled(done.Cancelled), "exported": exported}, err
 	})
 	cmd.Long = `Restore the keys from a backup into a topic that is missing, short or whole, under the

@@ -170,6 +170,9 @@ func Import(ctx context.Context, c Config, user string, text []byte) (Imported, 
 		}
 		done.Destroyed += all - len(keys)
 	}
+	if err := r.retireLostCatalogKey(ctx); err != nil {
+		return done, err
+	}
 	done.Keys = len(b.Keys) - done.Destroyed
 	return done, r.acceptAsItIs(ctx, user, b.Era)
 }

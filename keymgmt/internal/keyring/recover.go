@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/internal/header"
 )
 
@@ -73,4 +74,16 @@ func (r *Ring) restoreOrders(ctx context.Context, orders []header.Destruction) (
 		}
 	}
 	return cancelled, nil
+}
+
+// retireLostCatalogKey makes way for a new key if the backup was too old to bring back the newest.
+func (r *Ring) retireLostCatalogKey(ctx context.Context) error {
+	k := r.newestOf(header.Scope{Purpose: catalogPurpose})
+	if k == nil {
+		return nil
+	}
+	if lost, err := r.isLost(ctx, k); !lost {
+		return err
+	}
+	return r.Rotate(ctx, record.ID{})
 }

@@ -120,8 +120,12 @@ func (r *Ring) apply(e header.Entry, signer signing.ID) {
 		if e.Era > r.restoration.Era {
 			r.restoration = *e
 		}
-		for _, s := range r.streams {
-			s.retire() // a rotation may be among what was lost
+		// A rotation may be among what was lost. The catalog's key is spared, so that the
+		// same backup starts a gateway again.
+		for _, k := range r.keys {
+			if k.Scope.Purpose != catalogPurpose {
+				k.retired.Store(true)
+			}
 		}
 	}
 }
