@@ -108,6 +108,9 @@ func (k *Keyring) PurposeKey(ctx context.Context, purpose string) (*seal.Key, er
 // same pointer for as long as the key stays cached.
 func (k *Keyring) Key(id seal.KeyID) (*seal.Key, bool) { return k.ring.Key(id) }
 
+// StreamOf returns the stream of a key, even a destroyed one, or zero if that is not known.
+func (k *Keyring) StreamOf(id seal.KeyID) record.ID { return k.ring.StreamOf(id) }
+
 // Lookup returns a key, and unwraps it if need be. With refresh, an id that is not
 // known is looked for in the rest of the log, so that [ErrUnknownKey] proves that
 // no valid header had it when the call began. Any error but that,

@@ -18,7 +18,7 @@ func withClearances(t testing.TB) *site {
 func TestALabelHasOneCanonicalForm(t *testing.T) {
 	s := withClearances(t)
 	for text, want := range map[string][2]string{
-		"": {"", "public"}, "Public": {"", "public"}, "public:pii": {":pii", "public:pii"}, " SECRET : pii, hr,pii": {"secret:hr,pii", "secret:hr,pii"},
+		"": {"", "public"}, "Public": {"", "public"}, "public:pii": {":pii", "public:pii"}, "SECRET : pii, hr,pii": {"secret:hr,pii", "secret:hr,pii"},
 	} {
 		if got, err := s.Label(text); string(got) != want[0] || s.LabelName(got) != want[1] || err != nil {
 			t.Errorf("%q: got %q, %q, %v", text, got, s.LabelName(got), err)

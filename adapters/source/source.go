@@ -139,7 +139,9 @@ func (t *Transport) sign(ctx context.Context, at partition, set *protocol.Record
 	b.stamp = time.Now().UnixMilli()
 	if previous != nil && slices.EqualFunc(previous.records, b.records, sameRecord) {
 		b.stamp = previous.stamp // the signer knows a record by its time too, which a Writer leaves out
-		previous.attempt.Failed()
+		if previous.attempt != nil {
+			previous.attempt.Failed()
+		}
 	}
 	signed := slices.Clone(b.records)
 	for i := range signed {
@@ -149,6 +151,7 @@ func (t *Transport) sign(ctx context.Context, at partition, set *protocol.Record
 	}
 	place := run.Place{Partition: at.index, Producer: wire.NoProducer}
 	if b.attempt, err = t.signer.SignSealed(at.topic, place, signed, t.sealer.For(ctx, at.topic)); err != nil {
+		t.remember(map[partition]*batch{at: b}) // its retry needs the same stamp
 		return nil, err
 	}
 	set.Records = readerOf(signed)
@@ -166,8 +169,8 @@ func (t *Transport) remember(unsettled map[partition]*batch) {
 // A batch is a Writer's messages for one partition, as it gave them.
 type batch struct {
 	records []record.Record
-	stamp   int64 // the time given to those that had none
-	attempt *run.Attempt
+	stamp   int64        // the time given to those that had none
+	attempt *run.Attempt // nil if it could not be signed
 }
 
 func readBatch(messages protocol.RecordReader) (*batch, error) {

@@ -55,7 +55,7 @@ func TestSignedBundlesFromAServerDecideAreArchivedAndOutlastIt(t *testing.T) {
 		},
 		Verify: node.BundleTrust{Key: write(t, filepath.Join(r.Dir, "bundle.pub"), string(publicPEM)), Scope: "prod"},
 	}
-	r.Must(r.Replica.Start())
+	r.Must(r.Start())
 	duringV1 := time.Now().Format(time.RFC3339Nano)
 	weir(t, ann, 1, "consume --from-beginning --until-end "+notes)
 
@@ -67,7 +67,7 @@ func TestSignedBundlesFromAServerDecideAreArchivedAndOutlastIt(t *testing.T) {
 
 	server.Close()
 	r.Stop()
-	r.Must(r.Replica.Start())
+	r.Must(r.Start())
 	weir(t, ann, 0, "consume --from-beginning --until-end "+notes, "hello")
 	weir(t, r.Admin, 0, "policy bundle", "v2@", "cannot download")
 	weir(t, r.Admin, 0, "policy check", "v2@", "0 errors")

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/weirproxy/weir/adapters/embedded"
@@ -54,7 +55,7 @@ func newKitchen(t *testing.T, recipes []recipe) *kitchen {
 	}})
 	bin := t.TempDir()
 	must(os.Symlink(rig.Binary(t), filepath.Join(bin, "weir")))
-	k.env = append(r.Admin.Weir().Env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	k.env = slices.Concat(r.Admin.Weir().Env, []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH")})
 	return k
 }
 

@@ -83,6 +83,25 @@ func TestReaderIsToldWhenItsGatewayLacksTheLevelsKey(t *testing.T) {
 	wantValues(t, alice, topic, "the plan")
 }
 
+// K6.
+func TestReaderIsToldWhenVaultHasLostTheWrappingKeyAndReadsOnceItIsBack(t *testing.T) {
+	vault, keys := inVault(t)
+	r := rig.Start(t, rig.Options{Configure: func(c *node.Config) {
+		keys(c)
+		c.Keys.CheckEvery = time.Hour // or the replica that has the key cached would rewrap it
+	}})
+	second, topic := r.AddReplica(), r.Stream("notes", api.Settings{OnInvalid: "skip"})
+	alice := r.User("alice", "read,write stream:"+topic)
+	r.Produce(alice.Client(), topic, "a note")
+	vault.Write("transit/keys/weir.wrap/rotate", nil)
+	vault.Write("transit/keys/weir.wrap/config", map[string]any{"min_decryption_version": 2})
+	if got, err := r.Poll(alice.At(second).Client(kgo.ConsumeTopics(topic)), 1); len(got) > 0 || err == nil || strings.Contains(err.Error(), "deadline") {
+		t.Errorf("read %q, and got %v", rig.Values(got), err)
+	}
+	vault.Write("transit/keys/weir.wrap/config", map[string]any{"min_decryption_version": 1})
+	wantValues(t, alice.At(second), topic, "a note")
+}
+
 func TestErasedSubjectOpensNowhereEvenWithAnOldCopyOfTheKeys(t *testing.T) {
 	r := rig.Start(t)
 	second, bySubject := r.AddReplica(), api.Settings{Subject: new("customer")}

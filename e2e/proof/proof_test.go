@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/pipeline/proof"
+	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 )
 
@@ -140,4 +141,18 @@ func TestOpenNeedsNoGatewayAndNoCatalogEntry(t *testing.T) {
 	r.Stop()
 	out, _ = weir(t, writer, 0, "open", topic, "-c", configOf(r), "--json")
 	says(t, out, `"key":"who","value":"first"`, `"weir-source":"writer"`, `"weir-unauthenticated":"true"`)
+}
+
+func TestAnotherStreamsDestroyedKeyExcusesNothing(t *testing.T) {
+	r := rig.Start(t)
+	quotes, old := r.Stream("quotes", api.Settings{}), r.Stream("old", api.Settings{})
+	r.Produce(r.Admin.Client(), old, "gone")
+	weir(t, r.Admin, 0, "keys", "destroy", old, "--grace", "0s", "--yes")
+	weirtest.Eventually(t, "the destruction", func() bool {
+		out, _ := weir(t, r.Admin, 0, "verify", old)
+		return strings.Contains(out, "1 under keys that were destroyed")
+	})
+	plant(r, quotes, stored(r, old, 1)...)
+	out, _ := weir(t, r.Admin, 1, "verify", quotes)
+	says(t, out, "bad seal")
 }

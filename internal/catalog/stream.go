@@ -44,6 +44,8 @@ type Stream struct {
 	OnInvalid         OnInvalid    `json:"on_invalid"`
 	Label             record.Label `json:"label,omitempty"`
 	Compacted         bool         `json:"compacted,omitempty"`
+	// WasCompacted says that compaction, now off, may have removed records.
+	WasCompacted bool `json:"was_compacted,omitempty"`
 	// Observe lets through, and reports, the reads and writes that policy would deny.
 	Observe bool `json:"observe,omitempty"`
 
@@ -99,6 +101,9 @@ func (s *Stream) Protected() bool { return s.Seal != SealNone || s.RequireSignat
 
 // EverProtected reports whether the log may hold an envelope, old or new.
 func (s *Stream) EverProtected() bool { return s.WasProtected || s.Protected() }
+
+// EverCompacted reports whether compaction may have removed records.
+func (s *Stream) EverCompacted() bool { return s.Compacted || s.WasCompacted }
 
 // Switching reports whether protection is on but the offsets from which it holds
 // are not yet fixed. Until they are, planted plaintext cannot be told from old.

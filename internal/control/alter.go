@@ -151,7 +151,7 @@ func (c *caller) altered(ctx context.Context, old *catalog.Stream, req api.Setti
 		return nil, invalid("cannot protect %q while it is observed, because observing lets denied reads through\n"+
 			"hint: grant what \"weir policy suggest\" lists, then add --enforce", old.Name)
 	}
-	next.WasProtected = old.WasProtected || next.Protected()
+	next.WasProtected, next.WasCompacted = old.WasProtected || next.Protected(), old.EverCompacted() && !next.Compacted
 	return &next, nil
 }
 

@@ -242,7 +242,7 @@ func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed
 		return err
 	}
 	// Compaction takes a record's neighbours away, and so does the destruction of their keys.
-	alone := a.Stream.Compacted || slices.ContainsFunc(a.keys, func(k *seal.Key) bool { return k != a.keys[0] })
+	alone := a.Stream.Compacted || a.Stream.EndToEnd || slices.ContainsFunc(a.keys, func(k *seal.Key) bool { return k != a.keys[0] })
 	for i := range records {
 		if signed != nil {
 			a.proof = a.verifier.AppendProof(a.proof[:0], signed, i, alone)

@@ -65,7 +65,7 @@ func (p *Pipeline) check(ctx context.Context, stream *catalog.Stream, at proof.C
 		end = min(end, at.End)
 	}
 	c.from, c.to = max(start, at.Offset), math.MaxInt64
-	c.page.Trimmed, c.page.Thinned = start > 0, stream.Compacted || len(stream.Unprotected) > 0 && stream.WasProtected
+	c.page.Trimmed, c.page.Thinned = start > 0, stream.EverCompacted() || len(stream.Unprotected) > 0 && stream.WasProtected
 
 	next := c.from
 	for began := p.cfg.Now(); next < end; {
@@ -77,7 +77,7 @@ func (p *Pipeline) check(ctx context.Context, stream *catalog.Stream, at proof.C
 		}
 	}
 	c.abandonRun()
-	c.page.Thinned = c.page.Thinned || c.page.Destroyed > 0
+	c.page.End = end
 	switch {
 	case next < end:
 		c.page.Next = &proof.Cursor{Partition: at.Partition, Offset: next, End: end}
@@ -110,6 +110,7 @@ type checker struct {
 	from, to   int64 // what lies outside them only helps to verify its neighbours
 	finder     keyFinder
 	cleared    func(record.Label) error // nil if every label is
+	find       findKey
 	clearedKey *seal.Key
 	page       proof.Page
 }
@@ -119,7 +120,9 @@ func (p *Pipeline) newChecker(ctx context.Context, stream *catalog.Stream, parti
 	if err != nil {
 		return nil, err
 	}
-	return &checker{Pipeline: p, bench: p.takeBench(), stream: stream, partition: partition, finder: finder, cleared: cleared}, nil
+	c := &checker{Pipeline: p, bench: p.takeBench(), stream: stream, partition: partition, finder: finder, cleared: cleared}
+	c.find = c.finder.find
+	return c, nil
 }
 
 // read checks one fetch's batches, or those of them that begin before end.
@@ -171,12 +174,15 @@ func (c *checker) checkBatch(ctx context.Context, batch *wire.Batch, unreadable 
 			return err
 		}
 	}
+	if c.stream.EverCompacted() { // what is left of the next run must not pass for the rest of this one
+		c.abandonRun()
+	}
 	return nil
 }
 
 func (c *checker) checkRecord(ctx context.Context, stored *record.Record) error {
 	var o opened
-	err := c.open(ctx, c.finder.find, c.stream, c.partition, stored, &o)
+	err := c.open(ctx, c.find, c.stream, c.partition, stored, &o)
 	if err == nil && o.key != nil && o.key != c.clearedKey && c.cleared != nil && c.concerns(stored.Offset) {
 		c.clearedKey, err = o.key, c.cleared(o.key.Label())
 	}

@@ -18,9 +18,9 @@ type runs struct {
 	signer    string
 	admitted  uint32
 
-	alone   run.ProofVerifier
-	signers map[signerKey]*evidence
-	latest  map[signerKey]int // each session's last stretch, as an index into the page's
+	alone  run.ProofVerifier
+	reread map[signerKey]bool // the sessions whose headers this checker has read from the log
+	latest map[signerKey]int  // each session's last stretch, as an index into the page's
 
 	// proved, if it is set, hears of each record whose signature holds.
 	proved func(r *record.Record, e *evidence, admitted uint32, proofAlone func() []byte)
@@ -78,17 +78,14 @@ func hasHeader(r *record.Record, wanted string) bool {
 func (c *checker) checkRun(ctx context.Context) error {
 	records, signed := c.gathered, &c.gathering
 	c.gathered = c.gathered[:0]
-	e, err := c.evidenceFor(ctx, c.signer, signed.Session)
+	v, err := c.verifyBy(ctx, c.signer, signed.Session, func(s *run.Session) error { return c.verifier.Verify(s, signed, c.stream.Name, records) })
 	if err != nil {
 		return err
 	}
-	if e != nil {
-		err = c.verifier.Verify(e.session, signed, c.stream.Name, records)
-	}
 	for i := range records {
-		c.conclude(&records[i], c.signer, signed, uint32(i), e, err)
-		if e != nil && err == nil && c.proved != nil {
-			c.proved(&records[i], e, c.admitted, func() []byte { return c.verifier.AppendProof(nil, signed, i, true) })
+		c.conclude(&records[i], c.signer, signed, uint32(i), v)
+		if v.by != nil && c.proved != nil {
+			c.proved(&records[i], v.by, c.admitted, func() []byte { return c.verifier.AppendProof(nil, signed, i, true) })
 		}
 	}
 	return nil
@@ -96,29 +93,29 @@ func (c *checker) checkRun(ctx context.Context) error {
 
 func (c *checker) checkAlone(ctx context.Context, o *opened, session record.ID) error {
 	source, r := string(o.note.Source), asSigned(o)
-	e, err := c.evidenceFor(ctx, source, session)
+	v, err := c.verifyBy(ctx, source, session, func(s *run.Session) error {
+		_, _, err := c.alone.Verify(s, c.stream.Name, &r, o.note.Proof)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	var signed run.Run
 	index, _ := signed.ParseProof(o.note.Proof)
-	if e != nil {
-		_, _, err = c.alone.Verify(e.session, c.stream.Name, &r, o.note.Proof)
-	}
-	c.conclude(&r, source, &signed, uint32(index), e, err)
-	if e != nil && err == nil && c.proved != nil {
-		c.proved(&r, e, o.note.Admitted, func() []byte { return bytes.Clone(o.note.Proof) })
+	c.conclude(&r, source, &signed, uint32(index), v)
+	if v.by != nil && c.proved != nil {
+		c.proved(&r, v.by, o.note.Admitted, func() []byte { return bytes.Clone(o.note.Proof) })
 	}
 	return nil
 }
 
 // conclude counts a signed record. Without evidence its number still counts, since the seal vouches for it.
-func (c *checker) conclude(r *record.Record, source string, signed *run.Run, index uint32, e *evidence, err error) {
+func (c *checker) conclude(r *record.Record, source string, signed *run.Run, index uint32, v verification) {
 	switch {
-	case err != nil:
-		c.fail(proof.BadSignature, r.Offset, source, err)
+	case v.mismatch != nil:
+		c.fail(proof.BadSignature, r.Offset, source, v.mismatch)
 		return
-	case e == nil:
+	case v.by == nil || v.by.scheme == "":
 		c.count(r.Offset, &c.page.Unproven)
 	default:
 		c.count(r.Offset, &c.page.Signed)
@@ -147,25 +144,38 @@ func (c *checker) abandonRun() {
 }
 
 func (c *checker) lacksNeighbours(offset int64, source string, err error) {
-	if c.stream.Compacted { // it was stored before compaction was switched on
+	if c.stream.EverCompacted() { // it was stored before compaction was switched on
 		c.count(offset, &c.page.Unproven)
 	} else {
 		c.fail(proof.BadSignature, offset, source, err)
 	}
 }
 
-func (c *checker) evidenceFor(ctx context.Context, source string, session record.ID) (*evidence, error) {
+// A verification has neither field set if the session's header is gone.
+type verification struct {
+	by       *evidence
+	mismatch error
+}
+
+// verifyBy tries each header of a session, and before it gives up looks once for newer ones.
+func (c *checker) verifyBy(ctx context.Context, source string, session record.ID, verify func(*run.Session) error) (v verification, err error) {
 	key := signerKey{source: source, session: session}
-	if e, known := c.signers[key]; known {
-		return e, nil
+	for recall := true; ; recall = false {
+		headers, err := c.findEvidence(ctx, source, session, recall)
+		if err != nil {
+			return v, fmt.Errorf("cannot read the header of session %s: %w", session, err)
+		}
+		for _, e := range headers {
+			if v.mismatch = verify(e.session); v.mismatch == nil {
+				return verification{by: e}, nil
+			}
+		}
+		if c.reread[key] {
+			return v, nil
+		}
+		if c.reread == nil {
+			c.reread = map[signerKey]bool{}
+		}
+		c.reread[key] = true
 	}
-	e, err := c.findEvidence(ctx, source, session)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the header of session %s: %w", session, err)
-	}
-	if c.signers == nil {
-		c.signers = map[signerKey]*evidence{}
-	}
-	c.signers[key] = e
-	return e, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
+	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
 func (s *site) signRecords(records ...record.Record) []byte {
@@ -154,4 +155,31 @@ func TestProofIsOnlyForThoseWhoMayReadAllOfIt(t *testing.T) {
 	s.expectRefusal(err, Invalid, "did not sign it")
 	_, err = s.receiptFor("exchange", 3)
 	s.expectRefusal(err, Invalid, "has no offset 3")
+}
+
+func TestRunsThatCompactionCutShortAreUnprovenAndNotJoined(t *testing.T) {
+	s := start(t)
+	for range 2 {
+		batch, _ := s.sign("a", "b", "c")
+		must(s.write("exchange", batch))
+	}
+	r := s.stored()
+	s.storeInstead(r[:2], r[5:])
+	s.alter(func(s *catalog.Stream) { s.WasCompacted = true })
+	if got := must(s.verify("exchange")); !got.OK || got.Unproven != 3 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSubscriberGetsProofsOfASourceThatIsGoneAndUnwrapsNothingAboveItsClearance(t *testing.T) {
+	s := start(t)
+	must(s.write("exchange", s.signRecords(labelled("a", ""), labelled("b", "secret"))))
+	s.clear("exchange", "")
+	s.restart()
+	released := must(s.Release(t.Context(), Read{Caller: as("exchange"), Stream: s.state.Streams["quotes"], Batches: s.batches[0], Limit: 1 << 20, Proofs: true}))
+	var e seal.Envelope
+	e.Find(&s.stored()[1])
+	if _, unwrapped := s.cfg.Keys.Key(e.Key); unwrapped || strings.Count(describe(released.Batches), "proof=") != 1 {
+		t.Errorf("unwrapped %v, and released %q", unwrapped, describe(released.Batches))
+	}
 }

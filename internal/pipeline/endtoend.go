@@ -155,6 +155,7 @@ func (r *releaser) prove(ctx context.Context, batch *wire.Batch, records []recor
 		return err
 	}
 	defer r.returnBench(c.bench)
+	c.find = r.findKey // a run under several labels has proofs that stand alone
 	r.proofs = make(map[int64][]byte, batch.Count)
 	c.proved = func(signed *record.Record, e *evidence, _ uint32, proofAlone func() []byte) {
 		p := endtoend.Proof{Session: e.header, Alone: proofAlone()}
@@ -163,7 +164,7 @@ func (r *releaser) prove(ctx context.Context, batch *wire.Batch, records []recor
 		r.proofs[signed.Offset] = p.Append(nil)
 	}
 	for i := range records {
-		if err := c.checkRecord(ctx, &records[i]); CauseOf(err) == Fault && err != nil {
+		if err := c.checkRecord(ctx, &records[i]); err != nil && CauseOf(err) == Fault && !errors.Is(err, errAboveClearance) {
 			return err
 		}
 	}

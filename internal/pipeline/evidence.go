@@ -1,9 +1,11 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/weirproxy/weir/internal/catalog"
@@ -13,12 +15,19 @@ import (
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
-// evidence is a stored session header that a key of its source verifies, even one that has since been revoked.
+// evidence is a stored session header. Its scheme is empty unless a key of its source
+// verifies it, even one that has since been revoked.
 type evidence struct {
 	session *run.Session
 	header  []byte
 	scheme  string
-	source  *catalog.User // as it was when one of its keys verified
+}
+
+// A sessionRecord is every header that one source signed under one id. An honest source signs one.
+type sessionRecord struct {
+	source  string
+	user    *catalog.User // as it was when they were verified, or nil
+	headers []*evidence
 }
 
 // sessionIndex says where in the sessions log each id is. It is built when first needed.
@@ -43,32 +52,35 @@ func (x *sessionIndex) find(ctx context.Context, log record.Log, id record.ID) (
 	return x.offsets[id], err
 }
 
-// findEvidence returns nil if the header is gone, or the key that signed it.
-func (p *Pipeline) findEvidence(ctx context.Context, source string, id record.ID) (*evidence, error) {
-	user := p.cfg.Catalog().Users[source]
-	if user == nil {
-		return nil, nil
-	}
-	if e := p.evidence.get(id); e != nil && e.source == user {
-		return e, nil
+// findEvidence reads the sessions log unless it may, and can, recall the answer.
+func (p *Pipeline) findEvidence(ctx context.Context, source string, id record.ID, recall bool) ([]*evidence, error) {
+	found := &sessionRecord{source: source, user: p.cfg.Catalog().Users[source]}
+	if known := p.evidence.get(id); recall && known != nil && known.source == source && known.user == found.user {
+		return known.headers, nil
 	}
 	for header, err := range p.sessionEntries(ctx, sessionsPurpose, id) {
 		if err != nil {
 			return nil, err
 		}
 		session, err := run.ParseSession(header)
-		if err != nil || session.Source != source || session.ID != id {
-			continue
-		}
-		for _, k := range user.Keys {
-			if key := (run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}); session.Names(key) && session.Verify(key) == nil {
-				e := &evidence{session, header, k.Scheme, user}
-				p.evidence.put(id, e)
-				return e, nil
-			}
+		if err == nil && session.Source == source && session.ID == id && !slices.ContainsFunc(found.headers, func(e *evidence) bool { return bytes.Equal(e.header, header) }) {
+			found.headers = append(found.headers, &evidence{session, header, schemeOf(session, found.user)})
 		}
 	}
-	return nil, nil
+	p.evidence.put(id, found)
+	return found.headers, nil
+}
+
+func schemeOf(session *run.Session, source *catalog.User) string {
+	if source == nil {
+		return ""
+	}
+	for _, k := range source.Keys {
+		if key := (run.PublicKey{Scheme: k.Scheme, DER: k.PublicKey}); session.Names(key) && session.Verify(key) == nil {
+			return k.Scheme
+		}
+	}
+	return ""
 }
 
 // sessionEntries yields, oldest first, what Weir sealed into the sessions log under an id and for one use.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -13,6 +14,7 @@ var (
 	errDestroyed = &Refusal{Invalid, "its key was destroyed"}
 	// Another gateway may open it, so it is never skipped.
 	errNoLevel = &Refusal{Denied, "this gateway has no key for its level\nhint: use a gateway that has"}
+	errGone    = &Refusal{Denied, "the key provider has lost its wrapping key\nhint: restore that key, or import a backup"}
 )
 
 // A keyFinder finds the keys of records that have already been read. A key is
@@ -20,7 +22,8 @@ var (
 // every unknown id, however many were planted.
 type keyFinder struct {
 	keys      *keymgmt.Keyring
-	site      Site // if the keys are another site's
+	stream    record.ID // zero for any
+	site      Site      // if the keys are another site's
 	last      *seal.Key
 	refreshed bool
 }
@@ -45,7 +48,13 @@ func (f *keyFinder) find(ctx context.Context, id seal.KeyID) (*seal.Key, error) 
 			f.refreshed = true
 			return nil, errNoSuchKey
 		case errors.Is(err, keymgmt.ErrDestroyed):
+			// Nothing authenticates a record that cannot be opened, so its key must at least be its stream's.
+			if owner := f.keys.StreamOf(id); owner != f.stream && owner != (record.ID{}) && f.stream != (record.ID{}) {
+				return nil, &Refusal{Invalid, seal.ErrInvalid.Error()}
+			}
 			return nil, errDestroyed
+		case errors.Is(err, keymgmt.ErrGone):
+			return nil, errGone
 		case errors.Is(err, keymgmt.ErrNoLevel):
 			return nil, errNoLevel
 		case err != nil:

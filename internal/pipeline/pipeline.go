@@ -74,7 +74,7 @@ type Pipeline struct {
 	benches  sync.Pool
 
 	storedSessions sessionIndex
-	evidence       recalled[evidence]
+	evidence       recalled[sessionRecord]
 	wraps          recalled[wraps]
 	selections     selections
 

@@ -41,7 +41,7 @@ func (p *Pipeline) receipt(ctx context.Context, stream *catalog.Stream, partitio
 
 	var receipt *proof.Receipt
 	c.proved = func(r *record.Record, e *evidence, admitted uint32, proofAlone func() []byte) {
-		if r.Offset != offset {
+		if r.Offset != offset || e.scheme == "" {
 			return
 		}
 		receipt = &proof.Receipt{

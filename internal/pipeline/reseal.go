@@ -158,8 +158,8 @@ func (r *Resealer) fetch(ctx context.Context, from, end int64, visit func(*bench
 	batches, err := r.p.cfg.Store.Fetch(ctx, r.stream.Name, r.partition, from)
 	if err != nil {
 		return from, err
-	} else if len(batches) == 0 { // compaction may have emptied the rest
-		return end, nil
+	} else if len(batches) == 0 { // a new leader may lag, and what it has yet to show may be a newer write
+		return from, fmt.Errorf("the broker returns nothing at offset %d of partition %d, before its end at %d", from, r.partition, end)
 	}
 	b := r.p.takeBench()
 	defer r.p.returnBench(b)

@@ -6,6 +6,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -222,7 +223,7 @@ func (s *searcher) note(ctx context.Context, batch *wire.Batch) (admitted int64,
 			continue
 		}
 		key, err := s.keys.find(ctx, envelope.Key)
-		if err != nil && CauseOf(err) == Fault {
+		if err != nil && (CauseOf(err) == Fault || errors.Is(err, errGone)) {
 			return 0, err
 		}
 		if err == nil {

@@ -19,12 +19,12 @@ type Site interface {
 // keyFinder returns a finder for the keys that a stream's records are sealed under.
 func (p *Pipeline) keyFinder(ctx context.Context, stream *catalog.Stream) (keyFinder, error) {
 	if stream.Mirror == nil {
-		return keyFinder{keys: p.cfg.Keys}, nil
+		return keyFinder{keys: p.cfg.Keys, stream: stream.ID}, nil
 	}
 	site := p.cfg.Sites[stream.Mirror.Site]
 	if site == nil {
 		return keyFinder{}, fmt.Errorf("it mirrors the site %q, which this replica's config does not list under \"sites\"", stream.Mirror.Site)
 	}
 	keys, err := site.Keys(ctx)
-	return keyFinder{keys: keys, site: site}, err
+	return keyFinder{keys: keys, stream: stream.Mirror.Stream, site: site}, err
 }

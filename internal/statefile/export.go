@@ -149,7 +149,7 @@ func (f *File) writeWhole(path string) error {
 		return err
 	}
 	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }() // gone already, if all went well
 	if err := os.WriteFile(draft, text, 0o644); err != nil {
 		return err
 	}

@@ -46,6 +46,7 @@ var leftOut = map[string]string{
 	"Stream.TopicID":          "the broker's",
 	"Stream.PausedUntil":      "part of an operation in progress",
 	"Stream.Created":          "history",
+	"Stream.WasCompacted":     "history",
 	"Stream.MixedKeys":        "history",
 	"Period.From":             "history",
 	"Period.To":               "history",

@@ -108,6 +108,7 @@ type Page struct {
 	// may rightly lack any others.
 	Trimmed bool    `json:"trimmed"`
 	Thinned bool    `json:"thinned"`
+	End     int64   `json:"end"`  // where the partition's check ends
 	Next    *Cursor `json:"next"` // nil after the last page
 }
 
@@ -125,7 +126,7 @@ type Report struct {
 // Check asks for page after page, and then compares the numbers that sources signed.
 func Check(ctx context.Context, stream string, page func(context.Context, Cursor) (Page, error)) (Report, error) {
 	r := Report{Stream: stream, Sources: []string{}, Findings: Findings{[]Finding{}, map[Kind]int64{}}, GapsChecked: true}
-	numbers := ledger{series: map[series][]placed{}, trimmed: map[int32]bool{}}
+	numbers := ledger{series: map[series][]placed{}, trimmed: map[int32]bool{}, ends: map[int32]int64{}}
 	for at := new(Cursor); at != nil; {
 		p, err := page(ctx, *at)
 		if err != nil {
@@ -139,6 +140,11 @@ func Check(ctx context.Context, stream string, page func(context.Context, Cursor
 		r.GapsChecked = r.GapsChecked && !p.Thinned
 		numbers.add(at.Partition, p)
 		at = p.Next
+	}
+	if r.GapsChecked && numbers.lacksAcrossPartitions() {
+		if err := numbers.lookAgain(ctx, page); err != nil {
+			return r, fmt.Errorf("cannot verify %q: %w", stream, err)
+		}
 	}
 	numbers.judge(&r)
 	slices.SortStableFunc(r.Findings.Findings, func(a, b Finding) int {

@@ -34,6 +34,14 @@ func (r *Ring) LabelOf(id seal.KeyID) (record.Label, bool) {
 	return "", false
 }
 
+// StreamOf implements keymgmt.Keyring.StreamOf.
+func (r *Ring) StreamOf(id seal.KeyID) record.ID {
+	if k := r.known(id); k != nil {
+		return k.Scope.Stream
+	}
+	return record.ID{}
+}
+
 // Lookup implements keymgmt.Keyring.Lookup.
 func (r *Ring) Lookup(ctx context.Context, id seal.KeyID, refresh bool) (*seal.Key, error) {
 	k, err := r.find(ctx, id, refresh)

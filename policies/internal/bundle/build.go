@@ -36,7 +36,7 @@ func (f Folder) Build(revision string) (Folder, error) {
 	for _, source := range f.files {
 		if decides(source.name) && path.Ext(source.name) == ".rego" {
 			built.files = append(built.files, file{name: source.name, text: plainText(source.text)})
-			if parsed.staff[f.locate(source.name)].RegoVersion() == ast.RegoV0 {
+			if parsed.staff[f.locate(source.name)].RegoVersionSpan().Min() == ast.RegoV0 {
 				// OPA matches the name as it stands in the tarball, and Weir with a slash before it.
 				manifest.FileRegoVersions[source.name], manifest.FileRegoVersions["/"+source.name] = 0, 0
 			}

@@ -26,7 +26,7 @@ func (f Folder) Strict() (remarks []Remark, err error) {
 		remark := Remark{Where: f.dir, Message: e.Message}
 		if at := e.Location; at != nil {
 			module := parsed.staff[at.File]
-			remark.Where, remark.Old = fmt.Sprintf("%s:%d", at.File, at.Row), module != nil && module.RegoVersion() == ast.RegoV0
+			remark.Where, remark.Old = fmt.Sprintf("%s:%d", at.File, at.Row), module != nil && module.RegoVersionSpan().Min() == ast.RegoV0
 		}
 		remarks = append(remarks, remark)
 	}

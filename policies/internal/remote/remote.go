@@ -159,7 +159,7 @@ func (c *Client) Keep(tarball []byte) error {
 	}
 	f, err := os.CreateTemp(c.CopyDir, ".bundle-*")
 	if err == nil {
-		defer os.Remove(f.Name())
+		defer func() { _ = os.Remove(f.Name()) }() // gone already, if all went well
 		_, err = f.Write(tarball)
 		if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
 			err = os.Rename(f.Name(), c.CopyPath())
