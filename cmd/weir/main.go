@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,9 +63,14 @@ func (a *app) profile() (*client.Profile, error) {
 
 // printJSON prints v to stdout, on one line.
 func (a *app) printJSON(v any) error {
-	encoder := json.NewEncoder(a.stdout)
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.stdout, client.PrintableJSON(bytes.TrimSuffix(line.Bytes(), []byte("\n"))))
+	return err
 }
 
 // isTerminal reports whether one of the app's streams is a terminal.

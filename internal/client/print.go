@@ -95,6 +95,9 @@ func asText(b []byte) (text *string, encoding string) {
 // Printable escapes the control characters in text, and the bytes that are not UTF-8.
 func Printable(text []byte) string { return escape(text, false) }
 
+// PrintableJSON escapes the control characters that a JSON encoder leaves as they are.
+func PrintableJSON(text []byte) string { return escape(text, true) }
+
 func escape(text []byte, inJSON bool) string {
 	var safe strings.Builder
 	for len(text) > 0 {

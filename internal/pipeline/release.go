@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/endtoend"
@@ -38,6 +39,9 @@ type Read struct {
 
 	// Limit bounds the bytes released. The first batch alone may pass it, up to FirstLimit.
 	Limit, FirstLimit int
+	// Until, if it is set, is a limit too. Once it has passed, a read under rules, which
+	// may take a second for each record, ends after the record at hand.
+	Until time.Time
 }
 
 // Aborted names a transaction that was rolled back.
@@ -195,6 +199,10 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 		if err = r.releaseRecord(ctx, &w, &records[i]); err != nil {
 			// The batch must end before the cause, or the client would step over it.
 			w.Header.LastOffsetDelta = int32(records[i].Offset - header.BaseOffset - 1)
+			break
+		}
+		if r.view != nil && !r.Until.IsZero() && time.Until(r.Until) < 0 {
+			w.Header.LastOffsetDelta, err = int32(records[i].Offset-header.BaseOffset), errFull
 			break
 		}
 	}

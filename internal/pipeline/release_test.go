@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
@@ -43,6 +44,19 @@ func TestAFilterKeepsOffsetsAndSendsNoEmptyBatch(t *testing.T) {
 	}
 	if inside := must(s.release("basic", 3)); len(inside.Batches) > 0 || inside.Next != 7 {
 		t.Errorf("from inside the batch: %s, read to %d", describe(inside.Batches), inside.Next)
+	}
+}
+
+func TestAReadUnderRulesThatIsOutOfTimeGetsOnAndLosesNothing(t *testing.T) {
+	s := start(t)
+	must(s.write("exchange", encode(recordsOf(acme, globex, acme))))
+	for offset, want := range []string{"0:" + masked + fromExchange, "", "2:" + masked + fromExchange} {
+		released := must(s.Release(t.Context(), Read{
+			Caller: as("basic"), Stream: s.state.Streams["quotes"], From: int64(offset), Batches: s.batches[0], Limit: math.MaxInt, Until: time.Unix(1, 0),
+		}))
+		if got := describe(released.Batches); got != want || released.Next != int64(offset)+1 || !released.Full {
+			t.Errorf("from %d: got %q, read to %d", offset, got, released.Next)
+		}
 	}
 }
 

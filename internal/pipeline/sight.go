@@ -35,7 +35,7 @@ func (p *Pipeline) Sight(c Caller, stream, through *catalog.Stream) (Sight, erro
 
 func (p *Pipeline) mayRead(c Caller, stream, through *catalog.Stream) (*policies.View, error) {
 	if through != nil {
-		if err := p.Authorize(c, record.Read, through); err != nil {
+		if err := p.authorizeThrough(c, through, stream); err != nil {
 			return nil, err
 		}
 	}

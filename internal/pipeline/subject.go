@@ -10,6 +10,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/expr"
 	"github.com/weirproxy/weir/internal/payload"
+	"github.com/weirproxy/weir/internal/payload/schema"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt"
 )
@@ -85,6 +86,9 @@ func (s *subjectReader) read(scanner *payload.Scanner, r *record.Record) (name [
 	}
 	if s.plan == nil || encoded == nil {
 		return encoded, nil
+	}
+	if err := schema.CheckHeaders(&s.stream.Payload, r.Headers); err != nil {
+		return nil, err
 	}
 	if err := s.plan.Scan(scanner, encoded); err != nil {
 		return nil, err
