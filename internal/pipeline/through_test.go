@@ -21,10 +21,11 @@ masks contains {"field": "trader", "kind": "redact"} if [input.principal.name, i
 	base := s.state.Streams["quotes"]
 	view := &catalog.Stream{Name: "dear", ID: record.NewID(), View: &catalog.View{On: base.Name, Base: base.ID}}
 
-	if err := s.authorizeThrough(as("premium"), view, base); err != nil {
+	if _, err := s.Sight(as("premium"), base, view); err != nil {
 		t.Errorf("a reader whom the mask is not for: %v", err)
 	}
-	s.expectRefusal(s.authorizeThrough(as("basic"), view, base), Denied, "write the rule for the stream")
+	_, err := s.Release(t.Context(), Read{Caller: as("basic"), Stream: base, Through: view})
+	s.expectRefusal(err, Denied, "write the rule for the stream")
 	if events := s.reported(record.Denied); len(events) != 1 {
 		t.Errorf("it reported %v", events)
 	}

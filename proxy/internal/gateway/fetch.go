@@ -26,6 +26,9 @@ const (
 	// Clients ask for 50 MiB by default. They get less at a time, but always a whole batch.
 	maxFetchBytes = 8 << 20
 	maxFetchWait  = time.Minute
+	// maxRuleTime is how long past its wait a fetch goes on under slow rules. A share fetch
+	// has no such limit, since each record that it left would lose a delivery attempt.
+	maxRuleTime = 2 * time.Second
 )
 
 var refusedReadAs = map[pipeline.Cause]*kerr.Error{
@@ -133,7 +136,7 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 
 	batches := pipeline.Read{
 		Caller: r.caller, Stream: c.base, Through: c.through(), Partition: c.index, From: from, Batches: fetched.RecordBatches,
-		Limit: min(int(c.asked.PartitionMaxBytes), r.room), FirstLimit: r.room,
+		Limit: min(int(c.asked.PartitionMaxBytes), r.room), FirstLimit: r.room, Until: r.deadline.Add(maxRuleTime),
 		Proofs: r.request.ClientID != nil && strings.HasPrefix(*r.request.ClientID, endtoend.ClientID),
 	}
 	if r.room == min(int(r.req.MaxBytes), maxFetchBytes) {
