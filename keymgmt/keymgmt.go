@@ -165,3 +165,7 @@ func (k *Keyring) Mark() Mark { return k.ring.Mark() }
 
 // Reach reads the log up to a mark, or else returns an error that wraps [ErrShort].
 func (k *Keyring) Reach(ctx context.Context, m Mark) error { return k.ring.Reach(ctx, m) }
+
+// DestroyedSince reports whether a replica could reach a mark, and still miss a destruction
+// that this one has read.
+func (k *Keyring) DestroyedSince(m Mark) bool { return k.ring.DestroyedSince(m) }

@@ -53,7 +53,11 @@ func TestDestructionWarnsAsksCanBeCancelledAndThenSkipsTheRecords(t *testing.T) 
 	wantText(t, errorOf(alice.Control().CancelDestruction(ctx, pending.ID)), "there is no destruction")
 	wantText(t, weir(t, r.Admin, 0, "keys", "cancel", pending.ID), "cancelled")
 
-	weir(t, r.Admin, 0, append(destroy, "--grace", "1s", "--yes")...)
+	catalog := own(t, r, "catalog")
+	revisions := len(catalog.entries())
+	if strings.Contains(weir(t, r.Admin, 0, append(destroy, "--grace", "1s", "--yes")...), "pending") { // or else one note covers both
+		weirtest.Eventually(t, "the catalog to note the order, and then the destruction", func() bool { return len(catalog.entries()) >= revisions+2 })
+	}
 	weirtest.Eventually(t, "the destruction to be complete", func() bool {
 		return must(r.Admin.Control().Keys(ctx, topic)).Destructions[1].State == "complete"
 	})

@@ -124,6 +124,8 @@ func (r *replica) follow(t *testing.T) {
 type connection struct {
 	record.Log
 	down atomic.Bool
+	// stalled makes the log seem to have nothing new.
+	stalled atomic.Bool
 	// onAppend, if set, takes over appending, and decides when to store.
 	onAppend func(store func()) error
 }
@@ -141,6 +143,9 @@ func (c *connection) Append(ctx context.Context, key, value []byte) (int64, erro
 func (c *connection) Read(ctx context.Context, from int64, visit func(record.Entry) error) (int64, error) {
 	if c.down.Load() {
 		return from, errDown
+	}
+	if c.stalled.Load() {
+		return from, nil
 	}
 	return c.Log.Read(ctx, from, visit)
 }

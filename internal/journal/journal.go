@@ -7,6 +7,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,8 @@ type Journal struct {
 // A view is the catalog at one revision, with the entries that led to it.
 type view struct {
 	state    *catalog.State
-	chain    []hash // by revision; that of revision 0 is zero
+	chain    []hash       // by revision; that of revision 0 is zero
+	keys     keymgmt.Mark // the last one noted
 	replaced chan struct{}
 }
 
@@ -78,7 +80,7 @@ func Open(ctx context.Context, c Config) (*Journal, error) {
 		c.Events = func(record.Event) {}
 	}
 	j := &Journal{config: c, committing: newTurn(), reading: newTurn()}
-	j.latest.Store(&view{catalog.Empty(), make([]hash, 1), make(chan struct{})})
+	j.latest.Store(&view{state: catalog.Empty(), chain: make([]hash, 1), replaced: make(chan struct{})})
 
 	remembered, err := readHead(c.HeadFile)
 	if err != nil {
@@ -242,16 +244,16 @@ func (j *Journal) publish(won []*content, chain []hash) error {
 	if len(won) == 0 {
 		return nil
 	}
-	revisions := make([][]catalog.Change, len(won))
-	for i, c := range won {
-		revisions[i] = c.Changes
-	}
 	old := j.latest.Load()
+	revisions, keys := make([][]catalog.Change, len(won)), old.keys
+	for i, c := range won {
+		revisions[i], keys = c.Changes, cmp.Or(c.Keys, keys)
+	}
 	state, err := old.state.Replay(revisions)
 	if err != nil {
 		return err
 	}
-	j.latest.Store(&view{state, chain, make(chan struct{})})
+	j.latest.Store(&view{state, chain, keys, make(chan struct{})})
 	close(old.replaced)
 	if j.live {
 		revision := old.state.Revision

@@ -3,6 +3,8 @@ package journal
 import (
 	"bytes"
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/keymgmt"
 )
 
 // A holder is a replica with a lease, whose writes can be held back.
@@ -223,6 +226,29 @@ func TestVacancyIsRefusedWhileALeaseIsRenewedAndWaitsOutOneThatIsNot(t *testing.
 		}
 		if c.acquire(t, "crashed"); must(vacancy()) != defaultTTL {
 			t.Error("it did not wait for the lease to run out")
+		}
+	})
+}
+
+func TestReplicaFromWhichADueDestructionIsWithheldLosesItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, ctx, stream := newCluster(), t.Context(), record.ID{1}
+		a, b := c.serve(t, "a"), c.serve(t, "b")
+		keys := a.Journal.config.Keys
+		background(t, a.NoteDestructions)
+		must(keys.StreamKey(ctx, stream, "", 1))
+		must(keys.Destroy(ctx, "admin", keymgmt.Selection{Stream: stream}, time.Minute))
+		ordered := must(a.NoteKeys(ctx, "admin")).Revision
+		time.Sleep(time.Minute)
+
+		b.keys.stalled.Store(true)
+		own := filepath.Join(t.TempDir(), "keystore.pem") // a destruction rewrites it
+		check(t, os.WriteFile(own, must(os.ReadFile("../../keymgmt/testdata/keystore.pem")), 0o600))
+		destroyer := must(keymgmt.Open(ctx, keymgmt.Config{Provider: must(keymgmt.OpenKeystore(own, "")), Log: c.keys}))
+		check(t, destroyer.Tend(ctx))
+		check(t, keys.Refresh(ctx))
+		if time.Sleep(2 * defaultTTL); b.Held() || a.State().Revision != ordered+1 {
+			t.Errorf("held: %v; %d notes", b.Held(), a.State().Revision-ordered)
 		}
 	})
 }

@@ -176,6 +176,7 @@ func (n *Node) openCatalog(ctx context.Context) error {
 // tendKeys destroys nothing without a lease: a cancellation may be among what this
 // replica cannot read.
 func (n *Node) tendKeys(context.Context) error {
+	n.run(n.journal.NoteDestructions)
 	n.run(func(ctx context.Context) {
 		if err := n.keys.Run(ctx, n.lease.Held); err != nil {
 			n.fail(fmt.Errorf("cannot follow the keys: %w", err))

@@ -66,6 +66,7 @@ func (r *Ring) applyDestruction(e *header.Destruction) {
 		r.keys[id].destroyed.Store(true)
 		r.keys[id].cached.Store(nil)
 	}
+	r.lastDestroy = len(r.chain)
 	r.chores.Store(true)
 }
 

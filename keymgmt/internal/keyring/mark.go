@@ -51,6 +51,16 @@ func (r *Ring) Mark() Mark {
 	return m
 }
 
+// DestroyedSince implements keymgmt.Keyring.DestroyedSince.
+func (r *Ring) DestroyedSince(m Mark) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if m.era < r.restoration.Era { // it is excused, and so stands for nothing
+		return r.lastDestroy > 0
+	}
+	return r.lastDestroy > m.entries
+}
+
 func (r *Ring) check(m Mark) error {
 	r.mu.RLock()
 	defer r.mu.RUnlock()

@@ -22,6 +22,7 @@ type state struct {
 	seen        map[digest]bool
 	chain       []digest // after each valid entry, a hash of all so far
 	restoration header.Restoration
+	lastDestroy int // the length of the chain when keys were last destroyed
 
 	keys    map[seal.KeyID]*dataKey
 	newest  map[header.Scope]*dataKey // the first of the highest epoch
