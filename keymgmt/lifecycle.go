@@ -41,6 +41,10 @@ func (k *Keyring) Run(ctx context.Context, current func() bool) error {
 	return k.ring.Run(ctx, current)
 }
 
+// RunReadOnly is Run for another installation's keys. It renews and expires cached keys,
+// and renews the provider's login. It changes neither the log, nor an anchor, nor a key.
+func (k *Keyring) RunReadOnly(ctx context.Context) error { return k.ring.RunReadOnly(ctx) }
+
 // Tend does what the log asks for: it destroys keys whose grace period is over, rewraps
 // the survivors, and deletes old wrapping keys at the provider. For a keystore, that
 // rewrites the file. Any number of replicas may do so at once, or stop at any point.

@@ -207,3 +207,19 @@ func FuzzMarkEncodesTheSame(f *testing.F) {
 		}
 	})
 }
+
+func TestReadOnlyRunRenewsKeysInUseAndWritesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, path := embedded.NewLog(), ownKeystore(t)
+		ring := open(t, keymgmt.Config{Log: log, Provider: at(path), CacheFor: time.Minute})
+		key := must(ring.StreamKey(t.Context(), quotes, "", 1))
+		must(ring.Destroy(t.Context(), "admin", keymgmt.Selection{Stream: quotes}, 0))
+		written, file := len(entries(t, log)), must(os.ReadFile(path))
+		ctx, cancel := context.WithTimeout(t.Context(), 70*time.Second)
+		defer cancel()
+		check(t, ring.RunReadOnly(ctx))
+		if _, cached := ring.Key(key.ID()); !cached || len(entries(t, log)) != written || !bytes.Equal(must(os.ReadFile(path)), file) {
+			t.Errorf("cached: %v; or the log or the keystore has changed", cached)
+		}
+	})
+}

@@ -101,6 +101,7 @@ func (n *Node) followSites(ctx context.Context) (err error) {
 	for _, s := range n.sites {
 		n.stops = append(n.stops, s.close)
 		n.run(s.follow)
+		n.run(s.keepKeys)
 	}
 	return err
 }
@@ -123,13 +124,44 @@ func (s *site) Keys(ctx context.Context) (*keymgmt.Keyring, error) {
 		return nil, fmt.Errorf("cannot open the keys of the site %q: %w", s.name, err)
 	}
 	config.Log, config.Anchors = readOnly{s.copy}, nil // a copy may lag behind what the site has anchored
+	config.Events = func(e record.Event) {
+		if e.Kind == record.Fault { // forgeries are the site's own to report
+			s.fault(fmt.Errorf("the keys of the site %q: %s", s.name, e.Reason))
+		}
+	}
+	config.InUse = true // or an empty copy would be taken for a new installation's log
 	keys, err := keymgmt.Open(ctx, config)
+	if errors.Is(err, keymgmt.ErrShort) {
+		if err = s.CatchUp(ctx); err == nil {
+			keys, err = keymgmt.Open(ctx, config)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the keys of the site %q: %w", s.name, err)
 	}
 	s.keys.Store(keys)
 	return keys, nil
 }
+
+// keepKeys opens the keys before any record needs them, since a login to the site's
+// provider runs out whether or not it is used.
+func (s *site) keepKeys(ctx context.Context) {
+	for failing := false; ctx.Err() == nil; failing = true {
+		keys, err := s.Keys(ctx)
+		if err == nil {
+			err = keys.RunReadOnly(ctx)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			s.fault(err)
+		}
+		select {
+		case <-time.After(siteRest):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *site) fault(err error) { s.events(record.Event{Kind: record.Fault, Reason: err.Error()}) }
 
 type readOnly struct{ record.Log }
 
@@ -220,7 +252,7 @@ func (s *site) follow(ctx context.Context) {
 			err = errors.Join(err, keys.Refresh(waiting))
 		}
 		if err != nil && !failing && ctx.Err() == nil {
-			s.events(record.Event{Kind: record.Fault, Reason: err.Error()})
+			s.fault(err)
 		}
 		if failing = err != nil; failing || original.Wait(waiting, next) != nil {
 			select {

@@ -18,21 +18,15 @@ const (
 	slowestRetry = 5 * time.Second
 )
 
+// A loop is work that says when to do it again.
+type loop func(context.Context) (again time.Duration, err error)
+
+func every(period time.Duration, work func(context.Context) error) loop {
+	return func(ctx context.Context) (time.Duration, error) { return period/2 + rand.N(period/2+1), work(ctx) }
+}
+
 // Run implements keymgmt.Keyring.Run.
 func (r *Ring) Run(ctx context.Context, current func() bool) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var loops sync.WaitGroup
-	repeat := func(work func() (again time.Duration, err error)) {
-		loops.Go(func() {
-			if err := r.repeat(ctx, work); err != nil {
-				stop(err)
-			}
-		})
-	}
-	every := func(period time.Duration, work func(context.Context) error) {
-		repeat(func() (time.Duration, error) { return period/2 + rand.N(period/2+1), work(ctx) })
-	}
 	ifCurrent := func(work func(context.Context) error) func(context.Context) error {
 		return func(ctx context.Context) error {
 			if !current() {
@@ -41,17 +35,40 @@ func (r *Ring) Run(ctx context.Context, current func() bool) error {
 			return work(ctx)
 		}
 	}
-	every(0, r.follow)
-	every(tick, r.anchor)
-	every(tick, ifCurrent(r.Tend))
-	every(r.config.CheckEvery, ifCurrent(r.Check))
-	every(min(r.config.CacheFor/8, 10*time.Second), r.tendCache)
+	return r.runAll(ctx, append(r.upkeep(),
+		every(0, r.follow),
+		every(tick, r.anchor),
+		every(tick, ifCurrent(r.Tend)),
+		every(r.config.CheckEvery, ifCurrent(r.Check)),
+	))
+}
+
+// RunReadOnly implements keymgmt.Keyring.RunReadOnly.
+func (r *Ring) RunReadOnly(ctx context.Context) error { return r.runAll(ctx, r.upkeep()) }
+
+// upkeep is the work that changes neither the log nor any key.
+func (r *Ring) upkeep() []loop {
+	loops := []loop{every(min(r.config.CacheFor/8, 10*time.Second), r.tendCache)}
 	for _, p := range r.providers() {
 		if renewer, ok := p.(provider.Renewer); ok {
-			repeat(func() (time.Duration, error) { return renewer.Renew(ctx) })
+			loops = append(loops, renewer.Renew)
 		}
 	}
-	loops.Wait()
+	return loops
+}
+
+func (r *Ring) runAll(ctx context.Context, loops []loop) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var running sync.WaitGroup
+	for _, work := range loops {
+		running.Go(func() {
+			if err := r.repeat(ctx, work); err != nil {
+				stop(err)
+			}
+		})
+	}
+	running.Wait()
 	if err := context.Cause(ctx); errors.Is(err, seal.ErrNewer) {
 		return err
 	}
@@ -67,9 +84,9 @@ func (r *Ring) follow(ctx context.Context) error {
 
 // repeat reports the 1st, 2nd, 4th, 8th … failure in a row, and gives up only on an
 // entry that this release cannot read.
-func (r *Ring) repeat(ctx context.Context, work func() (time.Duration, error)) error {
+func (r *Ring) repeat(ctx context.Context, work loop) error {
 	for failures := 0; ; {
-		again, err := work()
+		again, err := work(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil
