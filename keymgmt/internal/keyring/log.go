@@ -28,34 +28,50 @@ func (r *Ring) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// read takes in all that is new before it judges any of it, since an entry's signer
-// may be vouched for only by a later one.
+func frameOf(e record.Entry) frame {
+	if body, signature, ok := header.Split(e.Value); ok {
+		return frame{e.Offset, body, signature}
+	}
+	return frame{offset: e.Offset}
+}
+
+// errPause ends a pass over the log early.
+var errPause = errors.New("paused")
+
+// read judges each entry as it comes. One by an unknown signer may be vouched for only by
+// a later one, so from there on it takes two passes, of which the first is for signers.
 func (r *Ring) read(ctx context.Context) error {
 	number := r.readsBegun.Add(1)
-	var frames []frame
-	next, err := r.config.Log.Read(ctx, r.next.Load(), func(e record.Entry) error {
-		f := frame{offset: e.Offset}
-		if body, signature, ok := header.Split(e.Value); ok {
-			f.body, f.signature = body, signature
+	err := r.acceptUntil(ctx, func(f frame) bool { return f.body != nil && !r.Trusted.Knows(f.signature) })
+	if errors.Is(err, errPause) {
+		var end int64
+		if end, err = r.findSigners(ctx); err == nil {
+			err = r.acceptUntil(ctx, func(f frame) bool { return f.offset >= end })
 		}
-		frames = append(frames, f)
-		return nil
-	})
-	if err == nil {
-		err = r.learnSigners(ctx, frames)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errPause) {
 		return err
 	}
-	for _, f := range frames {
+	r.readsDone.Store(number)
+	return nil
+}
+
+func (r *Ring) acceptUntil(ctx context.Context, pause func(frame) bool) error {
+	next, err := r.config.Log.Read(ctx, r.next.Load(), func(e record.Entry) error {
+		f := frameOf(e)
+		if pause(f) {
+			return errPause
+		}
 		if err := r.accept(f); err != nil {
 			return fmt.Errorf("the one at offset %d: %w", f.offset, err)
 		}
 		r.next.Store(f.offset + 1)
+		return nil
+	})
+	if err == nil {
+		r.next.Store(next)
 	}
-	r.next.Store(next)
-	r.readsDone.Store(number)
-	return nil
+	return err
 }
 
 func (r *Ring) accept(f frame) error {
@@ -71,6 +87,9 @@ func (r *Ring) accept(f frame) error {
 	entry, err := header.Decode(f.body)
 	if err != nil {
 		return err // it may say that a key is destroyed, so it cannot be passed over
+	}
+	if err := r.trustListed(entry); err != nil {
+		return err
 	}
 	sum := digestOf(f.body)
 	r.mu.Lock()

@@ -1,11 +1,12 @@
 package keyring
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/internal/header"
 	"github.com/weirproxy/weir/keymgmt/internal/provider"
 	"github.com/weirproxy/weir/keymgmt/internal/signing"
@@ -46,39 +47,68 @@ func (r *Ring) loadSigners(ctx context.Context) error {
 	return nil
 }
 
-// learnSigners trusts every key that a trusted key vouches for among the frames. Before
-// any frame is taken for a stranger's, the provider is asked whether it has a new key.
-func (r *Ring) learnSigners(ctx context.Context, frames []frame) error {
-	frames = slices.DeleteFunc(slices.Clone(frames), func(f frame) bool { return f.body == nil })
-	for asked := false; ; {
-		before := len(frames)
-		var err error
-		frames = slices.DeleteFunc(frames, func(f frame) bool {
-			known := r.Trusted.Knows(f.signature)
-			if known && err == nil && header.IsSigners(f.body) && r.Trusted.Verify(header.Domain, f.body, f.signature) == nil {
-				err = r.trustAll(f.body)
-			}
-			return known
-		})
-		switch {
-		case err != nil, len(frames) == 0, len(frames) == before && asked:
-			return err
-		case len(frames) == before:
-			if asked, err = true, r.loadSigners(ctx); err != nil {
-				return fmt.Errorf("cannot ask the key provider about an unknown signer: %w", err)
+// findSigners trusts every key that a trusted key vouches for in the unread part of the log,
+// and returns where that ends. Before any entry is taken for a stranger's, the provider is
+// asked whether it has a new key.
+func (r *Ring) findSigners(ctx context.Context) (end int64, err error) {
+	var vouchers []frame
+	strangers := map[signing.ID]bool{}
+	end, err = r.config.Log.Read(ctx, r.next.Load(), func(e record.Entry) error {
+		f := frameOf(e)
+		if len(f.signature) > len(signing.ID{}) && !r.Trusted.Knows(f.signature) {
+			strangers[signing.ID(f.signature)] = true
+		}
+		if header.IsSigners(f.body) {
+			vouchers = append(vouchers, frame{f.offset, bytes.Clone(f.body), bytes.Clone(f.signature)}) // without the rest of its batch
+		}
+		return nil
+	})
+	if err == nil {
+		err = r.followVouchers(vouchers)
+	}
+	for _, p := range r.Trusted.Keys() {
+		delete(strangers, p.ID())
+	}
+	if err != nil || len(strangers) == 0 {
+		return end, err
+	}
+	if err := r.loadSigners(ctx); err != nil {
+		return end, fmt.Errorf("cannot ask the key provider about an unknown signer: %w", err)
+	}
+	return end, r.followVouchers(vouchers)
+}
+
+// followVouchers goes round until it learns no more, since they may be in any order.
+func (r *Ring) followVouchers(vouchers []frame) error {
+	for {
+		var unknown []frame
+		for _, f := range vouchers {
+			if !r.Trusted.Knows(f.signature) {
+				unknown = append(unknown, f)
+			} else if r.Trusted.Verify(header.Domain, f.body, f.signature) == nil {
+				e, err := header.Decode(f.body)
+				if err == nil {
+					err = r.trustListed(e)
+				}
+				if err != nil {
+					return err
+				}
 			}
 		}
+		if len(unknown) == len(vouchers) {
+			return nil
+		}
+		vouchers = unknown
 	}
 }
 
-func (r *Ring) trustAll(body []byte) error {
-	e, err := header.Decode(body)
-	if err != nil {
-		return err
-	}
-	for _, p := range e.(*header.Signers).Keys {
-		if err := r.Trusted.Trust(p); err != nil {
-			return err
+// trustListed trusts the keys that a verified entry vouches for, if any.
+func (r *Ring) trustListed(e header.Entry) error {
+	if signers, ok := e.(*header.Signers); ok {
+		for _, p := range signers.Keys {
+			if err := r.Trusted.Trust(p); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
