@@ -1,12 +1,12 @@
 package pipeline
 
-// A batch goes in through five steps, and the functions here follow in that order:
+// A batch goes in through five steps:
 //
 //  1. decode: its checksum, size and every record are checked.
 //  2. verify (verify.go): its runs are signed by their source, fresh, and not stored yet.
 //  3. judge (judge.go): each record gets its operation and label, and the writer may write it so.
-//  4. key: each record gets the key of its label, or its subject; a new key is made durable.
-//  5. seal: each record is sealed, with a note of who wrote it and the proof.
+//  4. key (store.go): each record gets the key of its label, or its subject; a new key is made durable.
+//  5. seal (store.go): each record is sealed, with a note of who wrote it and the proof.
 //
 // A batch is admitted or refused whole, because a broker counts on its producer's numbering.
 
@@ -14,13 +14,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
-	"github.com/weirproxy/weir/keymgmt"
-	"github.com/weirproxy/weir/keymgmt/run"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
@@ -177,134 +174,4 @@ func (a *admitter) inspect() {
 			}
 		}
 	}
-}
-
-// sealOverhead is about what sealing adds to a record; it only sizes a buffer.
-const sealOverhead = 80
-
-func (a *admitter) begin() {
-	header := a.batch.Header
-	if a.Stream.Seal != catalog.SealNone {
-		header.SetCodec(wire.Uncompressed) // ciphertext does not compress
-	}
-	a.out = wire.NewBatchWriter(wire.Borrow(min(a.inflated+sealOverhead*(len(a.records)+1), a.Limit)), header)
-	a.sealer.Begin(a.Partition)
-}
-
-// chooseKeys leaves a key for each record on the bench: nil, if the stream has no envelopes.
-func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) error {
-	a.keys = append(a.keys[:0], make([]*seal.Key, len(records))...)
-	if !a.Stream.Protected() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if a.Stream.Subject != "" {
-		if err := a.chooseSubjectKeys(ctx, records); err != nil {
-			return err
-		}
-	}
-	for first := range records {
-		if a.keys[first] != nil {
-			continue
-		}
-		label := a.verdicts[first].label
-		shares := func(i int) bool { return a.keys[i] == nil && a.verdicts[i].label == label }
-		uses := 0
-		for i := first; i < len(records); i++ {
-			if shares(i) {
-				uses++
-			}
-		}
-		key, err := a.cfg.Keys.StreamKey(ctx, a.Stream.ID, label, uses)
-		if err != nil {
-			return err
-		}
-		for i := first; i < len(records); i++ {
-			if shares(i) {
-				a.keys[i] = key
-			}
-		}
-	}
-	return nil
-}
-
-// storeAll appends the records that were judged last: one signed run, or an unsigned batch.
-func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed *run.Run) error {
-	if a.Stream.EndToEnd {
-		if err := a.checkSealed(ctx, records); err != nil {
-			return err
-		}
-	}
-	if err := a.chooseKeys(ctx, records); errors.Is(err, keymgmt.ErrNoLevel) {
-		return refuse(Invalid, "a record's label has a level that this gateway has no key for\nhint: use a gateway that has")
-	} else if err != nil {
-		return err
-	}
-	// Compaction takes a record's neighbours away, and so does the destruction of their keys.
-	alone := a.Stream.Compacted || a.Stream.EndToEnd || slices.ContainsFunc(a.keys, func(k *seal.Key) bool { return k != a.keys[0] })
-	for i := range records {
-		if signed != nil {
-			a.proof = a.verifier.AppendProof(a.proof[:0], signed, i, alone)
-			a.note.Proof = a.proof
-		}
-		if err := a.store(&records[i], a.verdicts[i], a.keys[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) error {
-	r := *submitted
-	r.Offset, a.note.Op = a.out.Header.BaseOffset+int64(a.out.Header.Count), v.op
-	switch {
-	case key != nil && (a.signed || r.Headers.HasReserved()):
-		r.Headers = a.keptHeaders(submitted, v)
-	case key == nil && r.Headers.HasReserved():
-		a.headers.Reset()
-		a.headers.AddSubmitted(r.Headers) // with no envelope, only weir-op can carry the operation
-		r.Headers = a.headers
-	}
-	switch {
-	case a.Stream.SealKeys:
-		r = a.sealer.SealAs(a.aliasOf(r.Key), key, &r, &a.note)
-	case a.Stream.Seal != catalog.SealNone:
-		r = a.sealer.Seal(key, &r, &a.note)
-	case a.Stream.RequireSignatures:
-		r = a.sealer.Witness(key, &r, &a.note)
-	}
-	if a.out.Add(&r); a.out.Size() > a.Limit {
-		return refuse(TooLarge, "the batch takes more than %d bytes once sealed\nhint: send smaller batches", a.Limit)
-	}
-	return nil
-}
-
-// keptHeaders are the application's, and what a signature covers that the note does not tell.
-func (a *admitter) keptHeaders(r *record.Record, v verdict) record.Headers {
-	a.headers.Reset()
-	a.headers.AddApplication(r.Headers)
-	if !a.signed {
-		return a.headers
-	}
-	// judge has read both.
-	if op, _ := r.Op(); op != v.op {
-		a.headers.Add(record.HeaderOp, op.Name())
-	}
-	if label, _ := run.StatedLabel(r); len(label) > 0 {
-		a.headers.Add(record.HeaderLabel, label)
-	}
-	return a.headers
-}
-
-func (a *admitter) aliasOf(key []byte) []byte {
-	if a.aliases == nil || a.aliasesOf != a.Stream.ID {
-		a.aliases, a.aliasesOf = seal.NewAliases(a.cfg.Keys.Secret("record keys "+a.Stream.ID.String())), a.Stream.ID
-	}
-	return a.aliases.Of(key)
-}
-
-func (a *admitter) setSource(name string) {
-	a.source = append(a.source[:0], name...)
-	a.note.Source = a.source
 }

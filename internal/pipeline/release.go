@@ -44,9 +44,6 @@ type Read struct {
 	Until time.Time
 }
 
-// Aborted names a transaction that was rolled back.
-type Aborted struct{ Producer, FirstOffset int64 }
-
 // Released is what a reader gets for a Read.
 type Released struct {
 	// Batches is a borrowed buffer, for the caller to give back.
@@ -221,34 +218,6 @@ func hasReserved(records []record.Record) bool {
 	return false
 }
 
-// aborted follows the broker's list as a client would, and says whether a batch was rolled back.
-func (r *releaser) aborted(h *wire.Header) bool {
-	for ; len(r.Aborted) > 0 && r.Aborted[0].FirstOffset < h.NextOffset(); r.Aborted = r.Aborted[1:] {
-		if r.aborting == nil {
-			r.aborting = map[int64]bool{}
-		}
-		r.aborting[r.Aborted[0].Producer] = true
-	}
-	return h.Transactional() && r.aborting[h.Producer.ID]
-}
-
-func (r *releaser) releaseMarker(h *wire.Header, records []record.Record) error {
-	if len(records) == 0 { // the log cleaner has emptied it
-		return r.emit(r.out.Batches, h)
-	}
-	marker, err := wire.ParseMarker(&records[0])
-	if err != nil {
-		return r.skipBatch(h, classify(err))
-	}
-	if !marker.Commit {
-		delete(r.aborting, h.Producer.ID)
-	}
-	if r.out.Filtered || h.BaseOffset < r.From {
-		return r.emit(r.out.Batches, h)
-	}
-	return r.emit(wire.AppendMarker(r.out.Batches, *h, marker), h)
-}
-
 func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, stored *record.Record) error {
 	var o opened
 	err := r.open(ctx, r.findKey, r.Stream, r.Partition, stored, &o)
@@ -328,17 +297,6 @@ func (r *releaser) emit(out []byte, h *wire.Header) error {
 	return nil
 }
 
-func (r *releaser) reportRead() {
-	if r.shown.count == 0 {
-		return
-	}
-	e := record.Event{Kind: record.WasRead, Right: record.Read, Count: r.shown.count, Range: record.Range{Partition: r.Partition, From: r.shown.offset, To: r.shownTo}}
-	if r.Through != nil {
-		e.Reason = "through the view " + r.Through.Name
-	}
-	r.report(e, r.Caller, r.Stream)
-}
-
 // skip passes over records that will never open, if the stream says so. A fault is never skipped.
 func (r *releaser) skip(offset int64, count int, err error) error {
 	if r.Stream.OnInvalid != catalog.Skip || CauseOf(err) != Invalid && CauseOf(err) != Corrupt {
@@ -353,25 +311,4 @@ func (r *releaser) skipBatch(h *wire.Header, err error) error {
 		return err
 	}
 	return r.emit(r.out.Batches, h)
-}
-
-// A tally makes one event of the records that a read treats alike.
-type tally struct {
-	count  int
-	offset int64
-	cause  error
-}
-
-func (t *tally) add(offset int64, count int, cause error) {
-	if t.count == 0 {
-		t.offset, t.cause = offset, cause
-	}
-	t.count += count
-}
-
-func (t *tally) report(r *releaser, kind record.EventKind, verb string) {
-	if t.count > 0 {
-		reason := fmt.Sprintf("%s in partition %d, first at offset %d: %v", verb, r.Partition, t.offset, t.cause)
-		r.report(record.Event{Kind: kind, Reason: reason, Count: t.count}, r.Caller, r.Stream)
-	}
 }
