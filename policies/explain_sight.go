@@ -25,16 +25,15 @@ func (e *Engine) Sight(p *record.Principal, right record.Right, stream string) (
 }
 
 func (q inquiry) sight(right record.Right, bundle string, w *query.Witness) (_ *access.Sight, failure error) {
-	leftover := func(asked query.Question) access.Filter {
+	leftover := func(asked query.Question) (filter access.Filter) {
 		w.Doubtful = false
-		left, err := q.questions.Leftover(q.run, asked, q.input, w)
-		if err != nil {
+		if err := q.run.Leftover(asked, q.input, w, func(left query.Residual) { filter = filterOf(left) }); err != nil {
 			failure = err
 		}
 		if w.Doubtful {
 			return access.Filter{{{Text: "whatever the bundle " + bundle + " decides for each record"}}}
 		}
-		return filterOf(left)
+		return filter
 	}
 	var s access.Sight
 	switch right {

@@ -25,7 +25,12 @@ type Bundle struct {
 	Name     string
 	Compiler *ast.Compiler
 	Data     ast.Object
+
+	folder Folder
 }
+
+// Twin compiles b again, into a bundle that shares no term with it.
+func (b *Bundle) Twin() (*Bundle, error) { return Compile(b.folder) }
 
 // Compile checks staff's files and joins them to the shipped rules. An error
 // names the file and the line.
@@ -48,7 +53,7 @@ func Compile(folder Folder) (*Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", folder.dir, err)
 	}
-	return &Bundle{Name: folder.name(parsed.manifest), Compiler: compiler, Data: value.(ast.Object)}, nil
+	return &Bundle{Name: folder.name(parsed.manifest), Compiler: compiler, Data: value.(ast.Object), folder: folder}, nil
 }
 
 // sources are a folder's files once they are parsed, with the shipped rules that they need.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -65,6 +66,11 @@ func (e Entry) ForgivesText() bool { return e == Rows }
 type Rules struct {
 	bundle         *bundle.Bundle
 	whole, partial [len(entries)]ast.Body
+
+	// Deep inlining writes to the terms that it meets, so it gets rules of its own, one query at a time.
+	inlining      sync.Mutex
+	twin          *Rules
+	twinQuestions Questions
 }
 
 // Prepare compiles the entries against b.

@@ -56,22 +56,44 @@ func (q *Questions) Watch(run *Run, question Question, input ast.Object, w *Witn
 	return run.answer(run.query(body, input).WithQueryTracer(w), input, false)
 }
 
-// Leftover is what remains of a query without input.record. It is inlined deeply, to be
-// read and compared, and never to decide by.
-func (q *Questions) Leftover(run *Run, question Question, input ast.Object, w *Witness) (left Residual, _ error) {
-	body, err := q.compile(run.Rules, question)
-	if err != nil {
-		return left, err
+// Leftover gives read what remains of a query without input.record, which it must not keep.
+// That is inlined deeply, to be read and compared, and never to decide by.
+func (r *Run) Leftover(question Question, input ast.Object, w *Witness, read func(Residual)) error {
+	rules := r.Rules
+	rules.inlining.Lock()
+	defer rules.inlining.Unlock()
+	if rules.twin == nil {
+		twin, err := rules.bundle.Twin()
+		if err != nil {
+			return err
+		}
+		rules.twin = &Rules{bundle: twin}
 	}
-	partial := run.query(body, input).WithQueryTracer(w).
+	body, err := rules.twinQuestions.compile(rules.twin, question)
+	if err != nil {
+		return err
+	}
+	own := *r
+	own.Rules = rules.twin
+	var left Residual
+	before := len(w.Held)
+	partial := own.query(body, input).WithQueryTracer(w).
 		WithUnknowns([]*ast.Term{ast.NewTerm(inputRecord)}).
 		WithNondeterministicBuiltins(true).
 		WithStrictBuiltinErrors(true)
-	err = run.guard(partial, input, func(ctx context.Context) (err error) {
+	err = r.guard(partial, input, func(ctx context.Context) (err error) {
 		left.Queries, left.Support, err = partial.PartialRun(ctx)
 		return err
 	})
-	return left, err
+	read(left)
+	for i := before; i < len(w.Held); i++ { // the witness outlasts the lock
+		if member := w.Held[i].Member; member != nil {
+			if w.Held[i].Member, _ = ast.ParseTerm(member.String()); w.Held[i].Member == nil {
+				w.Held[i].Member = ast.StringTerm(member.String())
+			}
+		}
+	}
+	return err
 }
 
 // Facts returns the bundle's data, and its compiled rules by file. They must not be changed.
