@@ -55,6 +55,7 @@ func BenchmarkAllow(b *testing.B) {
 			if c.cached {
 				start, elapsed := s.now, time.Now() // it costs what the real clock does
 				s.cfg.Now = func() time.Time { return start.Add(time.Since(elapsed)) }
+				s.revision().memos[decisions] = newMemo[record.Decision](s.cfg.Now)
 			}
 			s.Allow(p, record.Read, record.Stream.Named(c.stream))
 			for b.Loop() {
