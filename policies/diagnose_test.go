@@ -113,7 +113,7 @@ func TestCheckFailsOnARestrictionThatIsMisspelt(t *testing.T) {
 		"denied if input.principal.name == \"feed\"\ndeny contains \"no\" if denied": 0,
 	} {
 		found := sure(withRules(t, rules).Check(t.Context()))
-		if len(found) != want || want > 0 && !(found[0].Error && strings.Contains(found[0].Message, "restricts nobody")) {
+		if len(found) != want || want > 0 && (!found[0].Error || !strings.Contains(found[0].Message, "restricts nobody")) {
 			t.Errorf("got %+v for %s", found, rules)
 		}
 	}

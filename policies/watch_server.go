@@ -31,7 +31,7 @@ func (e *Engine) loadFromServer(ctx context.Context) error {
 	}
 	defer client.Close()
 	e.server = &download{Client: client}
-	kept, unkept := bundle.Folder{}, error(fs.ErrNotExist)
+	kept, unkept := bundle.Folder{}, fs.ErrNotExist
 	if client.CopyDir != "" {
 		kept, unkept = bundle.Read(client.CopyPath(), bundle.Folder{})
 	}

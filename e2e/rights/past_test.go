@@ -70,7 +70,7 @@ func TestRestartAndShutdownEachTakeTheirOwnRight(t *testing.T) {
 		serving = regexp.MustCompile(`https://127.0.0.1:\d+`).FindAllString(r.Log(), -1)
 		return len(serving) == 2
 	})
-	r.Replica.Control = serving[1] // its port was chosen freely
+	r.Control = serving[1] // its port was chosen freely
 	_, err = r.Admin.At(r.Replica).Control().Shutdown(r.Context())
 	r.Must(err)
 	var status syscall.WaitStatus

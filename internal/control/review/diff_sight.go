@@ -23,7 +23,7 @@ func compareSessions(right record.Right, before, after []sight) (changes []Chang
 			return !slices.ContainsFunc(compareSights(right, earlier, is), func(c Change) bool { return c.Widens })
 		})
 		for _, c := range compareSights(right, was, is) {
-			if !(c.Widens && known) && !slices.Contains(changes, c) {
+			if (!c.Widens || !known) && !slices.Contains(changes, c) {
 				changes = append(changes, c)
 			}
 		}
