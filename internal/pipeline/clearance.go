@@ -38,25 +38,19 @@ func (r *releaser) key(ctx context.Context, id seal.KeyID) (*seal.Key, error) {
 	if last := r.keys.last; last != nil && last.ID() == id {
 		return last, r.stand(last.Label())
 	}
-	label, known := r.keys.keys.LabelOf(id)
-	if known {
+	if label, known := r.keys.keys.LabelOf(id); known {
+		if err := r.stand(label); err != nil {
+			return nil, err
+		}
+		return r.keys.find(ctx, id)
+	}
+	key, err := r.keys.find(ctx, id) // it reads the keys log, and so may learn the label
+	if label, known := r.keys.keys.LabelOf(id); known {
 		if err := r.stand(label); err != nil {
 			return nil, err
 		}
 	}
-	key, err := r.keys.find(ctx, id)
-	if known {
-		return key, err
-	}
-	if key != nil {
-		return key, r.stand(key.Label())
-	}
-	if label, known = r.keys.keys.LabelOf(id); known {
-		if err := r.stand(label); err != nil {
-			return nil, err
-		}
-	}
-	return nil, err
+	return key, err
 }
 
 // stand sets r.standing for a record that was sealed under a label.
