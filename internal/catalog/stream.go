@@ -15,6 +15,7 @@ type SealMode string
 const (
 	SealNone   SealMode = "none"
 	SealRecord SealMode = "record"
+	SealBatch  SealMode = "batch" // a batch's records are compressed and sealed together
 )
 
 // SealedMessageBytes is the max.message.bytes that a protected stream's topic

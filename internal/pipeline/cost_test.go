@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -71,10 +72,13 @@ var paths = []path{
 // allocates less than once per record does neither per record.
 func TestNoPathAllocatesPerRecord(t *testing.T) {
 	const records = 2000
+	// Pools are emptied by collections and kept for each processor, and refilling one would count.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for _, kind := range []func(*catalog.Stream){func(*catalog.Stream) {}, compacted} {
 		for _, p := range paths {
 			s, least := start(t, kind), uint64(math.MaxUint64)
-			for range 8 { // the first fills the caches, and a collection may empty the pools
+			for range 8 { // the first fills the caches, and the race detector drops from pools at random
 				step := p.prepare(s, slices.Repeat([]string{acme}, records))
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
