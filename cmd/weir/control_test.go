@@ -145,7 +145,7 @@ weir grant read stream:orders.eu --to 'user:o'\''neil $(x)'
 	c.expect("stream alter orders.eu --enforce --seal record", 1, "^warning: .*planted.*needs confirming\nhint: .*--yes\n$")
 	c.expect("stream alter orders.eu --enforce --seal record --yes", 0, `seal +record.*unprotected +from the start until offsets \[0 0\].*warning: `)
 	c.expect("stream list", 0, `orders.eu +admin +record +optional +enforced\n$`)
-	c.expect("stream create ticks --seal batch", 1, "not available in this release\nhint: ")
+	c.expect("stream create ticks --seal batch --compacted", 1, "a block hides them\nhint: ")
 	c.expect("stream create ticks --config cleanup.policy=compact,delete --json", 0, `"compacted":true`)
 
 	c.expect("role create traders", 0, "role +traders")

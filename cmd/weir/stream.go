@@ -68,7 +68,7 @@ func settingsFlags(cmd *cobra.Command, s *api.Settings) {
 	advertisementFlags(cmd, &s.AdvertisementSettings)
 	flags := cmd.Flags()
 	flags.Int32Var(&s.Partitions, "partitions", 0, "the `number` of partitions, which can only grow")
-	flags.StringVar(&s.Seal, "seal", "", "how new records are stored: `record|none`")
+	flags.StringVar(&s.Seal, "seal", "", "how new records are stored: `record|batch|none`")
 	flags.StringVar(&s.Signatures, "signatures", "", "whether sources must sign: `required|optional`")
 	flags.StringVar(&s.OnInvalid, "on-invalid", "", "what a reader meets at a tampered or planted record: `halt|skip`")
 	flags.StringVar(&s.Owner, "owner", "", "the `user` who holds every right on the stream")

@@ -113,7 +113,7 @@ func TestPlaintextBelongsOnlyInUnprotectedPeriods(t *testing.T) {
 // Taken for "none" or "halt", a newer release's setting would store plaintext or stop a reader.
 func TestSettingOfANewerReleaseStopsTheReplay(t *testing.T) {
 	for _, edit := range []func(*Stream){
-		func(s *Stream) { s.Seal = "batch" },
+		func(s *Stream) { s.Seal = "page" },
 		func(s *Stream) { s.Seal = "" },
 		func(s *Stream) { s.OnInvalid = "quarantine" },
 	} {

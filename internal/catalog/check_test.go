@@ -110,7 +110,7 @@ func TestSenselessChangesAreRefusedWithTheReason(t *testing.T) {
 		{stream(strings.Repeat("a", 250)), "the limit is 249"},
 		{stream("a", func(s *Stream) { s.Owner = "eve" }), `no user "eve"`},
 		{stream("a", func(s *Stream) { s.TopicID = record.ID{9} }), "another stream"},
-		{stream("a", func(s *Stream) { s.Seal = "batch" }), "not a seal mode"},
+		{stream("a", func(s *Stream) { s.Seal = "page" }), "not a seal mode"},
 		{stream("a", func(s *Stream) { s.OnInvalid = "" }), "invalid record"},
 		{stream("a", func(s *Stream) { s.Observe = true }), "cannot be observed"},
 		{stream("a", unprotected, func(s *Stream) { s.Observe = true }), "cannot be observed"},

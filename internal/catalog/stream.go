@@ -18,6 +18,8 @@ const (
 	SealBatch  SealMode = "batch" // a batch's records are compressed and sealed together
 )
 
+func (m SealMode) known() bool { return m == SealNone || m == SealRecord || m == SealBatch }
+
 // SealedMessageBytes is the max.message.bytes that a protected stream's topic
 // gets. Envelopes add to each record and do not compress, so a batch that fitted
 // Kafka's default of 1 MiB when it was sent may be several times that when stored.
@@ -47,6 +49,8 @@ type Stream struct {
 	Compacted         bool         `json:"compacted,omitempty"`
 	// WasCompacted says that compaction, now off, may have removed records.
 	WasCompacted bool `json:"was_compacted,omitempty"`
+	// WasBatched says that sealing by batch, now off, may have left blocks in the log.
+	WasBatched bool `json:"was_batched,omitempty"`
 	// Observe lets through, and reports, the reads and writes that policy would deny.
 	Observe bool `json:"observe,omitempty"`
 
@@ -83,7 +87,7 @@ type Period struct {
 }
 
 func (s *Stream) understood() bool {
-	return (s.Seal == SealNone || s.Seal == SealRecord) && (s.OnInvalid == Halt || s.OnInvalid == Skip) && s.Payload.understood()
+	return s.Seal.known() && (s.OnInvalid == Halt || s.OnInvalid == Skip) && s.Payload.understood()
 }
 
 // Equal compares streams as they are stored.
@@ -105,6 +109,9 @@ func (s *Stream) EverProtected() bool { return s.WasProtected || s.Protected() }
 
 // EverCompacted reports whether compaction may have removed records.
 func (s *Stream) EverCompacted() bool { return s.Compacted || s.WasCompacted }
+
+// EverBatched reports whether the log may hold blocks, which compaction would damage.
+func (s *Stream) EverBatched() bool { return s.Seal == SealBatch || s.WasBatched }
 
 // Switching reports whether protection is on but the offsets from which it holds
 // are not yet fixed. Until they are, planted plaintext cannot be told from old.

@@ -19,8 +19,8 @@ func (s *State) checkStream(stream *Stream) error {
 		return fmt.Errorf("the stream %q has no id", stream.Name)
 	case twin != nil && twin.Name != stream.Name:
 		return fmt.Errorf("the topic id of %q belongs to another stream", stream.Name)
-	case stream.Seal != SealNone && stream.Seal != SealRecord:
-		return fmt.Errorf(`%.40q is not a seal mode: choose "record" or "none"`, stream.Seal)
+	case !stream.Seal.known():
+		return fmt.Errorf(`%.40q is not a seal mode: choose "record", "batch" or "none"`, stream.Seal)
 	case stream.OnInvalid != Halt && stream.OnInvalid != Skip:
 		return fmt.Errorf(`%.40q is not an answer to an invalid record: choose "halt" or "skip"`, stream.OnInvalid)
 	case old != nil && old.ID == stream.ID && old.EndToEnd != stream.EndToEnd:
@@ -31,8 +31,10 @@ func (s *State) checkStream(stream *Stream) error {
 		return errors.New("a stream that is or was sealed or signed cannot be observed, because observing lets denied reads through")
 	case !stream.WasProtected && (stream.Protected() || old != nil && old.ID == stream.ID && old.WasProtected):
 		return fmt.Errorf("the stream %q may hold envelopes, and must say so", stream.Name)
+	case old != nil && old.ID == stream.ID && old.Seal == SealBatch && !stream.EverBatched():
+		return fmt.Errorf("the stream %q may hold blocks, and must say so", stream.Name)
 	}
-	if err := cmp.Or(checkSealing(stream), checkPeriods(stream), stream.Payload.check(), s.checkView(stream)); err != nil {
+	if err := cmp.Or(checkBatching(stream), checkSealing(stream), checkPeriods(stream), stream.Payload.check(), s.checkView(stream)); err != nil {
 		return err
 	}
 	return s.checkExists(record.User.Named(stream.Owner))

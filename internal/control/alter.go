@@ -152,6 +152,7 @@ func (c *caller) altered(ctx context.Context, old *catalog.Stream, req api.Setti
 			"hint: grant what \"weir policy suggest\" lists, then add --enforce", old.Name)
 	}
 	next.WasProtected, next.WasCompacted = old.WasProtected || next.Protected(), old.EverCompacted() && !next.Compacted
+	next.WasBatched = old.EverBatched() && next.Seal != catalog.SealBatch
 	return &next, nil
 }
 

@@ -147,8 +147,6 @@ func (c *caller) register(state *catalog.State, owner string) []catalog.Change {
 // settle writes the settings that a request states into stream.
 func (c *caller) settle(ctx context.Context, stream *catalog.Stream, req api.Settings) error {
 	switch {
-	case req.Seal == "batch":
-		return invalid("sealing by batch is not available in this release\nhint: use --seal record")
 	case req.Signatures != "" && req.Signatures != api.Required && req.Signatures != api.Optional:
 		return invalid("signatures are %q or %q, not %.40q", api.Required, api.Optional, req.Signatures)
 	case req.Partitions < 0:

@@ -34,6 +34,8 @@ func (c *caller) settleSealing(stream *catalog.Stream, req api.Settings) (err er
 	switch {
 	case err != nil:
 		return invalid("%v", err)
+	case req.Seal == string(catalog.SealBatch):
+		return invalid("%v", catalog.ErrBatchedMirror)
 	case stream.Mirror != nil && *stream.Mirror == *mirror:
 		return nil
 	case stream.WasProtected && stream.Mirror == nil:

@@ -60,7 +60,7 @@ func TestRefusedStreamLeavesNoTopic(t *testing.T) {
 	create := func(c *api.Client, name string, s api.Settings) error {
 		return errOf(c.CreateStream(t.Context(), api.CreateStream{Name: name, Settings: s}))
 	}
-	refused(t, create(r.admin, "a", api.Settings{Seal: "batch"}), 400, "not available in this release")
+	refused(t, create(r.admin, "a", api.Settings{Seal: "page"}), 400, "not a seal mode")
 	refused(t, create(r.admin, "a", api.Settings{Seal: "yes"}), 400, "not a seal mode")
 	refused(t, create(r.admin, "a", api.Settings{Owner: "eve"}), 400, `no user "eve"`)
 	refused(t, create(r.admin, "a", api.Settings{Observe: new(true)}), 400, "cannot be observed")

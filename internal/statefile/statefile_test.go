@@ -47,6 +47,7 @@ var leftOut = map[string]string{
 	"Stream.PausedUntil":      "part of an operation in progress",
 	"Stream.Created":          "history",
 	"Stream.WasCompacted":     "history",
+	"Stream.WasBatched":       "history",
 	"Stream.MixedKeys":        "history",
 	"Period.From":             "history",
 	"Period.To":               "history",
