@@ -97,35 +97,67 @@ func (k *Keyholder) Open(ctx context.Context, s client.Selection, deliver func([
 	if err != nil {
 		return count, err
 	}
-	err = client.ConsumeAt(ctx, upstream, s, func(stored []*kgo.Record) error {
-		k.reader.Fetched()
-		opened := make([]*kgo.Record, 0, len(stored))
-		for _, r := range stored {
-			switch ok, err := k.open(ctx, r); {
-			case err != nil && pipeline.CauseOf(err) == pipeline.Invalid:
-				count.Invalid++
-				invalid(fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err))
-			case err != nil:
-				_ = deliver(opened) // the fault is the error to tell of
-				return fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err)
-			case !ok:
-				count.Destroyed++
-			default:
-				count.Records++
-				opened = append(opened, r)
+	var from int64
+	if s.Offset != nil {
+		from = *s.Offset
+	}
+	o := opening{invalid: invalid}
+	if o.opener, err = k.reader.Opener(ctx, s.Topic, from); err != nil {
+		return count, err
+	}
+	err = client.ConsumeAt(ctx, upstream, s, func(consumed []*kgo.Record) error {
+		o.opener.Fetched()
+		o.opened = nil
+		for _, r := range consumed {
+			if err := o.open(ctx, r); err != nil {
+				_ = deliver(o.opened) // the fault is the error to tell of
+				return err
 			}
 		}
-		return deliver(opened)
+		return deliver(o.opened)
 	})
-	return count, err
+	return o.count, err
 }
 
-// open replaces r's contents, and reports false if its key was destroyed.
-func (k *Keyholder) open(ctx context.Context, r *kgo.Record) (bool, error) {
-	stored := client.RecordOf(r)
-	opened, err := k.reader.Open(ctx, r.Topic, r.Partition, &stored)
-	if opened != nil {
-		client.Replace(r, opened)
+type opening struct {
+	opener  *pipeline.TopicOpener
+	invalid func(error)
+	opened  []*kgo.Record
+	count   Opened
+}
+
+func (o *opening) open(ctx context.Context, consumed *kgo.Record) error {
+	first := client.RecordOf(consumed)
+	stored, err := o.opener.Expand(ctx, consumed.Partition, &first)
+	if err != nil {
+		return o.failed(consumed.Partition, consumed.Offset, err)
 	}
-	return opened != nil, err
+	for i := range stored {
+		switch opened, err := o.opener.Open(ctx, &stored[i]); {
+		case err != nil:
+			if err := o.failed(consumed.Partition, stored[i].Offset, err); err != nil {
+				return err
+			}
+		case opened == nil:
+			o.count.Destroyed++
+		default:
+			r := *consumed
+			r.Offset = opened.Offset
+			client.Replace(&r, opened)
+			o.opened = append(o.opened, &r)
+			o.count.Records++
+		}
+	}
+	return nil
+}
+
+// failed returns nil if it is only the record that is bad.
+func (o *opening) failed(partition int32, offset int64, cause error) error {
+	err := fmt.Errorf("partition %d, offset %d: %w", partition, offset, cause)
+	if pipeline.CauseOf(cause) != pipeline.Invalid {
+		return err
+	}
+	o.count.Invalid++
+	o.invalid(err)
+	return nil
 }

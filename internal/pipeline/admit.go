@@ -6,7 +6,7 @@ package pipeline
 //  2. verify (verify.go): its runs are signed by their source, fresh, and not stored yet.
 //  3. judge (judge.go): each record gets its operation and label, and the writer may write it so.
 //  4. key (store.go): each record gets the key of its label, or its subject; a new key is made durable.
-//  5. seal (store.go): each record is sealed, with a note of who wrote it and the proof.
+//  5. seal (store.go): each record is sealed, alone or in a block, with a note of who wrote it and the proof.
 //
 // A batch is admitted or refused whole, because a broker counts on its producer's numbering.
 
@@ -31,6 +31,8 @@ type Write struct {
 	Limit int
 	// Spent, if it is set, grows by what the batch took, even if it is refused.
 	Spent *int
+	// BeforeZstd says that the request is too old to carry a batch in that codec.
+	BeforeZstd bool
 }
 
 // Admit decides about a write, and returns what to store for it.
@@ -73,6 +75,7 @@ type admitter struct {
 	records   []record.Record
 	note      seal.Note
 	out       wire.BatchWriter
+	taken     int // how many of the records are to be stored so far
 
 	signed, reserved bool // it has a run; it has a header of Weir's other than weir-op
 
@@ -119,13 +122,15 @@ func (a *admitter) admit(ctx context.Context) error {
 		a.begin()
 		err = a.storeAll(ctx, a.records, nil)
 	}
-	if err != nil || a.out.Header.Count == 0 {
+	if err == nil && a.Stream.Seal == catalog.SealBatch {
+		err = a.sealBlocks()
+	}
+	if err != nil || a.taken == 0 {
 		wire.Return(a.out.Discard())
 		return err
 	}
 	a.out.Header.LastOffsetDelta = a.out.Header.Count - 1
-	a.admission.count = int(a.out.Header.Count)
-	a.admission.Batch, a.admission.borrowed = a.out.Finish(), true
+	a.admission.Batch, a.admission.borrowed, a.admission.count = a.out.Finish(), true, a.taken
 	return nil
 }
 

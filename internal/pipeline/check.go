@@ -102,15 +102,11 @@ func (p *Pipeline) span(ctx context.Context, stream *catalog.Stream, partition i
 }
 
 type checker struct {
-	*Pipeline
-	*bench
+	shelf
 	runs
-	stream     *catalog.Stream
-	partition  int32
 	from, to   int64 // what lies outside them only helps to verify its neighbours
 	finder     keyFinder
 	cleared    func(record.Label) error // nil if every label is
-	find       findKey
 	clearedKey *seal.Key
 	page       proof.Page
 }
@@ -120,8 +116,8 @@ func (p *Pipeline) newChecker(ctx context.Context, stream *catalog.Stream, parti
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{Pipeline: p, bench: p.takeBench(), stream: stream, partition: partition, finder: finder, cleared: cleared}
-	c.find = c.finder.find
+	c := &checker{finder: finder, cleared: cleared}
+	c.shelf = shelf{p, p.takeBench(), stream, partition, c.finder.find}
 	return c, nil
 }
 
@@ -154,10 +150,7 @@ func (c *checker) read(ctx context.Context, from, end int64) (next int64, err er
 func (c *checker) checkBatch(ctx context.Context, batch *wire.Batch, unreadable error) error {
 	var records []record.Record
 	if unreadable == nil {
-		unreadable = c.inflate(ctx, c.bench, c.largeReads, func(limit int) (err error) {
-			records, err = c.decoder.Decode(batch, limit)
-			return err
-		})
+		records, unreadable = c.decode(ctx, batch)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -182,7 +175,7 @@ func (c *checker) checkBatch(ctx context.Context, batch *wire.Batch, unreadable 
 
 func (c *checker) checkRecord(ctx context.Context, stored *record.Record) error {
 	var o opened
-	err := c.open(ctx, c.find, c.stream, c.partition, stored, &o)
+	err := c.open(ctx, stored, &o)
 	if err == nil && o.key != nil && o.key != c.clearedKey && c.cleared != nil && c.concerns(stored.Offset) {
 		c.clearedKey, err = o.key, c.cleared(o.key.Label())
 	}

@@ -28,10 +28,10 @@ func (a *admitter) claim(ctx context.Context, r *replay.Run) (fresh bool, err er
 		case replay.Fresh:
 			return true, a.keepsWhole(a.admission.repeats)
 		case replay.Stored:
-			if !a.admission.repeats && a.out.Header.Count == 0 {
+			if !a.admission.repeats && a.taken == 0 {
 				a.admission.repeats, a.admission.repeatOffset = true, v.Offset
 			}
-			return false, a.keepsWhole(a.out.Header.Count > 0)
+			return false, a.keepsWhole(a.taken > 0)
 		case replay.Pending:
 			err, searched = await(ctx, v.Settled), false
 		case replay.Unknown:

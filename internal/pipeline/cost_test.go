@@ -75,7 +75,7 @@ func TestNoPathAllocatesPerRecord(t *testing.T) {
 	// Pools are emptied by collections and kept for each processor, and refilling one would count.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	for _, kind := range []func(*catalog.Stream){func(*catalog.Stream) {}, compacted} {
+	for _, kind := range []func(*catalog.Stream){func(*catalog.Stream) {}, compacted, byBatch, plain} {
 		for _, p := range paths {
 			s, least := start(t, kind), uint64(math.MaxUint64)
 			for range 8 { // the first fills the caches, and the race detector drops from pools at random

@@ -16,7 +16,6 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/record"
-	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -149,14 +148,9 @@ func (r *releaser) wrapped(ctx context.Context, o *opened) ([]byte, error) {
 
 // prove gives each signed record of a batch a proof of its own, for a subscriber that
 // verifies. It must see the whole batch, even where the read begins inside it.
-func (r *releaser) prove(ctx context.Context, batch *wire.Batch, records []record.Record) error {
-	c, err := r.newChecker(ctx, r.Stream, r.Partition, nil)
-	if err != nil {
-		return err
-	}
-	defer r.returnBench(c.bench)
-	c.find = r.findKey // a run under several labels has proofs that stand alone
-	r.proofs = make(map[int64][]byte, batch.Count)
+func (r *releaser) prove(ctx context.Context, records []record.Record) error {
+	c := checker{shelf: r.shelf} // with the reader's keys: a run under several labels has proofs that stand alone
+	r.proofs = make(map[int64][]byte, len(records))
 	c.proved = func(signed *record.Record, e *evidence, _ uint32, proofAlone func() []byte) {
 		p := endtoend.Proof{Session: e.header, Alone: proofAlone()}
 		p.Op, _ = signed.Op() // both were read for the signature

@@ -5,7 +5,9 @@ import (
 	"errors"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/pipeline/block"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
@@ -24,25 +26,68 @@ type opened struct {
 
 type findKey func(context.Context, seal.KeyID) (*seal.Key, error)
 
+// A shelf is one partition's stored records, and the means to open them.
+type shelf struct {
+	*Pipeline
+	*bench
+	stream    *catalog.Stream
+	partition int32
+	find      findKey
+}
+
+// decode returns a stored batch's records, still sealed. They last until the next call.
+func (s *shelf) decode(ctx context.Context, batch *wire.Batch) (records []record.Record, err error) {
+	s.blocks.Reset()
+	err = s.inflate(ctx, s.bench, s.largeReads, func(limit int) (err error) {
+		if records, err = s.decoder.Decode(batch, limit); err == nil && s.holdsBlocks(ctx, batch, records) {
+			records, err = s.blocks.Unpack(&batch.Header, records, limit)
+		}
+		return err
+	})
+	return records, err
+}
+
+// holdsBlocks goes by what is stored, not by the stream's mode, which may have changed.
+func (s *shelf) holdsBlocks(ctx context.Context, batch *wire.Batch, records []record.Record) bool {
+	if len(records) == 0 || batch.Control() || !s.stream.EverProtected() {
+		return false
+	}
+	last := &records[len(records)-1] // whichever block holds it ends there
+	id, carried := block.Carried(last)
+	if !carried || last.Headers.HasReserved() { // a witnessed value is in the clear, and may look like anything
+		return false
+	}
+	if s.stream.MayBeBare(s.partition, last.Offset) {
+		_, err := s.find(ctx, id)
+		return !errors.Is(err, errNoSuchKey)
+	}
+	return true
+}
+
 // open is the only way from a stream's stored record to its content. What it fills o
 // with lasts until the bench is used again.
-func (b *bench) open(ctx context.Context, find findKey, stream *catalog.Stream, partition int32, stored *record.Record, o *opened) (err error) {
-	enveloped := stream.EverProtected()
+func (s *shelf) open(ctx context.Context, stored *record.Record, o *opened) (err error) {
+	if b := s.blocks.At(stored.Offset); b != nil {
+		if o.key, err = s.find(ctx, b.Key()); err != nil {
+			return err
+		}
+		s.opener.Begin(s.stream.SealedFor(), s.partition)
+		return invalid(s.blocks.Open(&s.opener, o.key, stored, &o.Record, &o.note))
+	}
+	enveloped := s.stream.EverProtected()
 	var envelope seal.Envelope
 	if enveloped && envelope.Find(stored) {
-		if o.key, err = find(ctx, envelope.Key); err == nil {
-			b.opener.Begin(stream.SealedFor(), partition)
-			if o.Record, err = b.opener.Open(o.key, &envelope, stored, &o.note); err != nil {
-				return &Refusal{Invalid, err.Error()}
-			}
-			return nil
+		if o.key, err = s.find(ctx, envelope.Key); err == nil {
+			s.opener.Begin(s.stream.SealedFor(), s.partition)
+			o.Record, err = s.opener.Open(o.key, &envelope, stored, &o.note)
+			return invalid(err)
 		}
 		// Where bare records belong, one may begin like an envelope by chance, but not name a real key.
-		if !errors.Is(err, errNoSuchKey) || !stream.MayBeBare(partition, stored.Offset) {
+		if !errors.Is(err, errNoSuchKey) || !s.stream.MayBeBare(s.partition, stored.Offset) {
 			return err
 		}
 	}
-	if enveloped && !stream.MayBeBare(partition, stored.Offset) {
+	if enveloped && !s.stream.MayBeBare(s.partition, stored.Offset) {
 		return errPlanted
 	}
 	*o = opened{Record: *stored}
@@ -50,6 +95,13 @@ func (b *bench) open(ctx context.Context, find findKey, stream *catalog.Stream, 
 		o.note.Op, _ = (&record.Record{Value: stored.Value}).Op()
 	}
 	return nil
+}
+
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Refusal{Invalid, err.Error()}
 }
 
 // bare makes b.row of an opened record, with no header of Weir's. It says whether a

@@ -16,6 +16,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/payload"
 	"github.com/weirproxy/weir/internal/payload/schema"
+	"github.com/weirproxy/weir/internal/pipeline/block"
 	"github.com/weirproxy/weir/internal/pipeline/replay"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
@@ -169,6 +170,8 @@ type bench struct {
 	verifier run.Verifier
 	sealer   seal.Sealer
 	opener   seal.Opener
+	drafts   block.Writer
+	blocks   block.Reader
 	scratch  policies.Scratch
 	scanner  payload.Scanner
 	row      record.Row
@@ -189,6 +192,8 @@ func (p *Pipeline) takeBench() *bench { return p.benches.Get().(*bench) }
 
 func (p *Pipeline) returnBench(b *bench) {
 	clear(b.keys) // a key that is dropped must not live on in the pool
+	b.drafts.Reset()
+	b.blocks.Reset()
 	if b.endTurn(); !b.large {
 		p.benches.Put(b)
 	}

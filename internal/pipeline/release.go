@@ -82,7 +82,7 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 	if err != nil || len(read.Batches) == 0 {
 		return Released{Shown: read.From, Next: read.From}, err
 	}
-	r := releaser{Pipeline: p, Read: read, view: view}
+	r := releaser{shelf: shelf{Pipeline: p, stream: read.Stream, partition: read.Partition}, Read: read, view: view}
 	if read.Through != nil {
 		if r.selector, err = p.through(read.Through, read.Stream); err != nil {
 			return Released{Shown: read.From, Next: read.From}, err
@@ -95,7 +95,7 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 	slices.SortFunc(r.Aborted, func(a, b Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 
 	if r.keys, err = p.keyFinder(ctx, read.Stream); err == nil {
-		r.findKey = r.key
+		r.find = r.key
 		err = r.release(ctx)
 	}
 	r.reportRead()
@@ -117,13 +117,11 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 var errFull = errors.New("the reader's limit is reached")
 
 type releaser struct {
-	*Pipeline
-	*bench
+	shelf
 	Read
 	view     *policies.View
 	selector selector // nil unless the read is through a view
 	keys     keyFinder
-	findKey  findKey
 	aborting map[int64]bool // the producers whose open transaction will abort
 	out      Released
 
@@ -162,11 +160,7 @@ func (r *releaser) release(ctx context.Context) error {
 }
 
 func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim bool) error {
-	var records []record.Record
-	err := r.inflate(ctx, r.bench, r.largeReads, func(limit int) (err error) {
-		records, err = r.decoder.Decode(batch, limit)
-		return err
-	})
+	records, err := r.decode(ctx, batch)
 	aborted := r.aborted(&batch.Header)
 	switch {
 	case err != nil:
@@ -181,7 +175,7 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 
 	// A proof covers the whole record, so it would tell of what is masked.
 	if (r.Proofs || r.Stream.EndToEnd) && r.view == nil && r.selector == nil {
-		if err := r.prove(ctx, batch, records); err != nil {
+		if err := r.prove(ctx, records); err != nil {
 			return err
 		}
 	}
@@ -220,7 +214,7 @@ func hasReserved(records []record.Record) bool {
 
 func (r *releaser) releaseRecord(ctx context.Context, w *wire.BatchWriter, stored *record.Record) error {
 	var o opened
-	err := r.open(ctx, r.findKey, r.Stream, r.Partition, stored, &o)
+	err := r.open(ctx, stored, &o)
 	if err == nil && o.key == nil {
 		err = r.stand("")
 	}

@@ -246,14 +246,18 @@ func (r *Resealer) note(v keyedVersion) {
 // copies seals those of a batch's records that are their keys' last, and plain.
 func (r *Resealer) copies(ctx context.Context, b *bench, records []record.Record) (sealed []record.Record, err error) {
 	a := admitter{Pipeline: r.p, bench: b, Write: Write{Stream: r.stream, Partition: r.partition}}
-	finder := keyFinder{keys: r.p.cfg.Keys}
+	finder, err := r.p.keyFinder(ctx, r.stream)
+	if err != nil {
+		return nil, err
+	}
+	from := shelf{r.p, b, r.stream, r.partition, finder.find}
 	b.sealer.Begin(r.partition)
 	for i := range records {
 		stored := &records[i]
 		if stored.Key == nil || r.latest[hashKey(stored.Key)] != (version{stored.Offset, true}) {
 			continue
 		}
-		switch copied, err := a.reseal(ctx, &finder, stored); {
+		switch copied, err := a.reseal(ctx, &from, stored); {
 		case err != nil && CauseOf(err) == Fault:
 			return nil, err
 		case err != nil:
@@ -267,12 +271,12 @@ func (r *Resealer) copies(ctx context.Context, b *bench, records []record.Record
 
 // reseal returns nil for a record that is sealed already. A copy says no more of its
 // source than the original did.
-func (a *admitter) reseal(ctx context.Context, finder *keyFinder, stored *record.Record) (*record.Record, error) {
+func (a *admitter) reseal(ctx context.Context, from *shelf, stored *record.Record) (*record.Record, error) {
 	var (
 		o        opened
 		envelope seal.Envelope
 	)
-	if err := a.open(ctx, finder.find, a.Stream, a.Partition, stored, &o); err != nil {
+	if err := from.open(ctx, stored, &o); err != nil {
 		return nil, err
 	}
 	if o.key != nil && envelope.Find(stored) && !envelope.Witness() {

@@ -17,7 +17,6 @@ import (
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/run"
-	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
 const (
@@ -66,7 +65,7 @@ func (p *Pipeline) search(ctx context.Context, stream *catalog.Stream, r *replay
 	}
 	for partition := first; partition < end; partition++ {
 		s := searcher{
-			Pipeline: p, stream: stream, partition: int32(partition),
+			shelf:   shelf{Pipeline: p, stream: stream, partition: int32(partition)},
 			horizon: time.UnixMilli(r.Signed).Add(-p.cfg.ClockSkew - disorder).Unix(),
 		}
 		if err := s.search(ctx, lost, asOf); err != nil {
@@ -114,12 +113,9 @@ func (s *searches) partitions(ctx context.Context, store Store, stream *catalog.
 }
 
 type searcher struct {
-	*Pipeline
-	*bench
-	keys      keyFinder
-	stream    *catalog.Stream
-	partition int32
-	horizon   int64 // Unix seconds: the run was not admitted before this
+	shelf
+	keys    keyFinder
+	horizon int64 // Unix seconds: the run was not admitted before this
 }
 
 func (s *searcher) search(ctx context.Context, lost, asOf time.Time) error {
@@ -142,9 +138,11 @@ func (s *searcher) search(ctx context.Context, lost, asOf time.Time) error {
 		return err
 	}
 	start = max(start, s.stream.ProtectedFrom(s.partition))
-	s.bench, s.keys = s.takeBench(), keyFinder{keys: s.cfg.Keys}
+	if s.keys, err = s.keyFinder(ctx, s.stream); err != nil {
+		return err
+	}
+	s.bench, s.find = s.takeBench(), s.keys.find
 	defer s.returnBench(s.bench)
-	s.opener.Begin(s.stream.ID, s.partition)
 
 	from, since, err := s.back(ctx, end, max(start, known.to))
 	if err != nil {
@@ -209,29 +207,23 @@ func (s *searcher) read(ctx context.Context, from, end int64) (since int64, err 
 // open is never served either, so it counts as not stored.
 func (s *searcher) note(ctx context.Context, batch *wire.Batch) (admitted int64, err error) {
 	admitted = math.MaxInt64
-	records, err := s.decoder.Decode(batch, s.cfg.MaxBatch)
+	records, err := s.decode(ctx, batch)
 	if err != nil || batch.Control() {
-		return admitted, nil //nolint:nilerr // see above
+		return admitted, ctx.Err()
 	}
 	next := batch.BaseOffset
 	for i := range records {
-		var (
-			envelope seal.Envelope
-			note     seal.Note
-		)
-		if records[i].Offset < next || !envelope.Find(&records[i]) {
+		if records[i].Offset < next {
 			continue
 		}
-		key, err := s.keys.find(ctx, envelope.Key)
-		if err != nil && (CauseOf(err) == Fault || errors.Is(err, errGone)) {
+		var o opened
+		switch err := s.open(ctx, &records[i], &o); {
+		case err != nil && (CauseOf(err) == Fault || errors.Is(err, errGone)):
 			return 0, err
-		}
-		if err == nil {
-			_, err = s.opener.Open(key, &envelope, &records[i], &note)
-		}
-		if err != nil {
+		case err != nil, o.key == nil:
 			continue
 		}
+		note := &o.note
 		admitted = int64(note.Admitted)
 		if len(note.Proof) == 0 {
 			break // a batch is signed throughout or not at all

@@ -66,12 +66,12 @@ var steps = []struct {
 		must(s.write("exchange", encode(records)))
 		must(s.write("exchange", encode(records)))
 		stored, b, finder, turn := s.stored(), s.takeBench(), keyFinder{keys: s.cfg.Keys}, 0
-		stream := s.state.Streams["quotes"]
+		from := shelf{s.Pipeline, b, s.state.Streams["quotes"], 0, finder.find}
 		return func() { // two batches in turn, so that each needs its subkey derived
 			turn = len(records) - turn
 			for i := range records {
 				var o opened
-				must(0, b.open(s.t.Context(), finder.find, stream, 0, &stored[turn+i], &o))
+				must(0, from.open(s.t.Context(), &stored[turn+i], &o))
 			}
 		}
 	}},

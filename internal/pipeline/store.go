@@ -17,11 +17,17 @@ import (
 const sealOverhead = 80
 
 func (a *admitter) begin() {
-	header := a.batch.Header
-	if a.Stream.Seal != catalog.SealNone {
+	header, size := a.batch.Header, min(a.inflated+sealOverhead*(len(a.records)+1), a.Limit)
+	switch a.Stream.Seal {
+	case catalog.SealRecord:
 		header.SetCodec(wire.Uncompressed) // ciphertext does not compress
+	case catalog.SealBatch: // but the empty records around it do
+		if header.SetCodec(wire.Zstd); a.BeforeZstd {
+			header.SetCodec(wire.Gzip)
+		}
+		a.drafts.Begin(size)
 	}
-	a.out = wire.NewBatchWriter(wire.Borrow(min(a.inflated+sealOverhead*(len(a.records)+1), a.Limit)), header)
+	a.out = wire.NewBatchWriter(wire.Borrow(size), header)
 	a.sealer.Begin(a.Partition)
 }
 
@@ -91,7 +97,8 @@ func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed
 
 func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) error {
 	r := *submitted
-	r.Offset, a.note.Op = a.out.Header.BaseOffset+int64(a.out.Header.Count), v.op
+	r.Offset, a.note.Op = a.out.Header.BaseOffset+int64(a.taken), v.op
+	a.taken++
 	switch {
 	case key != nil && (a.signed || r.Headers.HasReserved()):
 		r.Headers = a.keptHeaders(submitted, v)
@@ -101,6 +108,9 @@ func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) err
 		r.Headers = a.headers
 	}
 	switch {
+	case a.Stream.Seal == catalog.SealBatch:
+		a.drafts.Add(key, &r, &a.note)
+		return a.fits(a.drafts.Size(), a.cfg.MaxBatch)
 	case a.Stream.SealKeys:
 		r = a.sealer.SealAs(a.aliasOf(r.Key), key, &r, &a.note)
 	case a.Stream.Seal != catalog.SealNone:
@@ -108,8 +118,20 @@ func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) err
 	case a.Stream.RequireSignatures:
 		r = a.sealer.Witness(key, &r, &a.note)
 	}
-	if a.out.Add(&r); a.out.Size() > a.Limit {
-		return refuse(TooLarge, "the batch takes more than %d bytes once sealed\nhint: send smaller batches", a.Limit)
+	a.out.Add(&r)
+	return a.fits(a.out.Size(), a.Limit)
+}
+
+func (a *admitter) sealBlocks() error {
+	a.drafts.Seal(&a.sealer, &a.out)
+	return a.fits(a.out.Size(), a.cfg.MaxBatch)
+}
+
+// fits holds a size to the write's limit and to another. What is stored compressed must
+// stay within MaxBatch, or no reader could take it apart.
+func (a *admitter) fits(size, limit int) error {
+	if limit = min(limit, a.Limit); size > limit {
+		return refuse(TooLarge, "the batch takes more than %d bytes once sealed\nhint: send smaller batches", limit)
 	}
 	return nil
 }

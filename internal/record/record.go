@@ -125,6 +125,30 @@ func (h *Headers) AddSubmitted(from Headers) {
 	}
 }
 
+// AppendList appends the count and, unless that is 0, the headers as one field.
+func (h Headers) AppendList(dst []byte) []byte {
+	if h.Count == 0 {
+		return append(dst, 0)
+	}
+	return AppendBytes(binary.AppendVarint(dst, int64(h.Count)), h.Encoded)
+}
+
+// CutHeaderList undoes AppendList. When src is malformed, rest is empty.
+func CutHeaderList(src []byte) (h Headers, rest []byte, ok bool) {
+	count, n := binary.Varint(src)
+	if n <= 0 {
+		return h, nil, false
+	}
+	if count == 0 {
+		return h, src[n:], true
+	}
+	h.Count = int(count)
+	if h.Encoded, rest, ok = CutBytes(src[n:]); !ok || !h.Valid() {
+		return Headers{}, nil, false
+	}
+	return h, rest, true
+}
+
 // AppendBytes appends b as Kafka writes a record's key or value: a zigzag
 // varint length, which is -1 for null, and then the bytes.
 func AppendBytes(dst, b []byte) []byte {

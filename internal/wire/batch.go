@@ -137,7 +137,7 @@ func (d *Decoder) body(b *Batch, limit int) ([]byte, error) {
 	if b.Codec() == Uncompressed || len(body) == 0 {
 		return body, nil
 	}
-	inflated, err := b.Codec().decompress(d.inflated[:0], body, limit)
+	inflated, err := b.Codec().Decompress(d.inflated[:0], body, limit)
 	if err != nil {
 		return nil, err
 	}

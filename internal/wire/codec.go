@@ -37,19 +37,19 @@ var (
 		return w
 	}}
 	zstdWriter = sync.OnceValue(func() *zstd.Encoder {
-		w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20)) // valid options
+		w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false)) // valid options
 		return w
 	})
 	zstdReader = sync.OnceValue(func() *zstd.Decoder {
-		r, _ := zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true)) // a valid option
+		r, _ := zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0)) // valid options
 		return r
 	})
 )
 
 var errBomb = errors.New("over the limit")
 
-// decompress fills dst, which is empty, and gives up as soon as it passes limit.
-func (c Codec) decompress(dst, src []byte, limit int) (out []byte, err error) {
+// Decompress fills dst, which is empty, and gives up as soon as it passes limit.
+func (c Codec) Decompress(dst, src []byte, limit int) (out []byte, err error) {
 	switch c {
 	case Gzip:
 		r := gzipReaders.Get().(*gzip.Reader)
@@ -141,8 +141,8 @@ func appendSnappyBlock(dst, block []byte, limit int) ([]byte, error) {
 	return dst[:len(dst)+size], err
 }
 
-// compress fills dst, which is empty. Only codecs that decompress accepted come here.
-func (c Codec) compress(dst, src []byte) []byte {
+// Compress fills dst, which is empty. The codec must be one that Decompress accepts.
+func (c Codec) Compress(dst, src []byte) []byte {
 	switch c {
 	case Gzip:
 		return compressThrough(&gzipWriters, dst, src)

@@ -48,7 +48,7 @@ func (w *BatchWriter) Discard() []byte { return w.buf[:w.start] }
 func (w *BatchWriter) Finish() []byte {
 	h := &w.Header
 	if body := w.start + headerSize; h.Codec() != Uncompressed {
-		compressed := h.Codec().compress(Borrow(w.Size()), w.buf[body:])
+		compressed := h.Codec().Compress(Borrow(w.Size()), w.buf[body:])
 		w.buf = append(w.buf[:body], compressed...)
 		Return(compressed)
 	}

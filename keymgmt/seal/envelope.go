@@ -30,7 +30,7 @@ const (
 	kindValue     kind = 1 // value and headers; it is the stored value
 	kindTombstone kind = 2 // headers; carried in a header, so that the value stays null
 	kindWitness   kind = 3 // only a note; carried in a header, it vouches for a clear payload
-	kindBlock     kind = 4 // reserved for a batch's records, compressed together
+	kindBlock     kind = 4 // those of a batch's records that share a key, compressed together
 	kindEntry     kind = 5 // an entry in one of Weir's own logs
 
 	// Like the first two, but they hold the record's key as well: the stored one is an alias.
@@ -103,6 +103,9 @@ func (e *Envelope) Parse(b []byte) bool {
 // Witness reports whether the envelope only vouches for a payload that is in the clear.
 func (e *Envelope) Witness() bool { return e.kind == kindWitness }
 
+// Block reports whether the envelope holds several records.
+func (e *Envelope) Block() bool { return e.kind == kindBlock }
+
 // Find looks for a stored record's envelope: in its weir-seal header, or else in its value.
 func (e *Envelope) Find(stored *record.Record) bool {
 	rest := stored.Headers.Encoded
@@ -126,25 +129,4 @@ func appendBinding(dst, prefix []byte, key *Key, stream record.ID, partition int
 	dst = binary.BigEndian.AppendUint32(dst, uint32(partition))
 	dst = append(binary.AppendVarint(dst, int64(len(key.label))), key.label...)
 	return record.AppendBytes(dst, recordKey)
-}
-
-func appendHeaders(dst []byte, h record.Headers) []byte {
-	dst = binary.AppendVarint(dst, int64(h.Count))
-	if h.Count == 0 {
-		return dst
-	}
-	return record.AppendBytes(dst, h.Encoded)
-}
-
-func cutHeaders(src []byte) (h record.Headers, rest []byte, ok bool) {
-	count, n := binary.Varint(src)
-	if n <= 0 {
-		return h, nil, false
-	}
-	if count == 0 {
-		return h, src[n:], true
-	}
-	h.Count = int(count)
-	h.Encoded, rest, ok = record.CutBytes(src[n:])
-	return h, rest, ok && h.Valid()
 }

@@ -28,11 +28,11 @@ func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) 
 	r := record.Record{Offset: stored.Offset, Timestamp: stored.Timestamp, Key: stored.Key}
 	o.binding = appendBinding(o.binding[:0], e.prefix, key, o.stream, o.partition, stored.Key)
 	switch {
-	case e.version > version || e.kind == kindBlock:
+	case e.version > version:
 		return record.Record{}, ErrNewer
 	case e.kind == kindWitness && e.inHeader:
 		r.Value, r.Headers = stored.Value, e.before
-		o.binding = record.AppendBytes(appendHeaders(o.binding, r.Headers), r.Value)
+		o.binding = record.AppendBytes(r.Headers.AppendList(o.binding), r.Value)
 	case (e.kind == kindTombstone || e.kind == kindKeyedTombstone) && e.inHeader && stored.Value == nil:
 	case (e.kind == kindValue || e.kind == kindKeyedValue) && !e.inHeader:
 	default:
@@ -46,7 +46,7 @@ func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) 
 		r.Key, rest, ok = record.CutBytes(rest)
 	}
 	if ok && e.kind != kindWitness {
-		r.Headers, rest, ok = cutHeaders(rest)
+		r.Headers, rest, ok = record.CutHeaderList(rest)
 	}
 	if !ok {
 		return record.Record{}, ErrInvalid
@@ -55,6 +55,18 @@ func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) 
 		r.Value = rest
 	}
 	return r, nil
+}
+
+// OpenBlock undoes SealBlock.
+func (o *Opener) OpenBlock(key *Key, e *Envelope, layout []byte) ([]byte, error) {
+	if e.version > version {
+		return nil, ErrNewer
+	}
+	o.binding = appendBinding(o.binding[:0], e.prefix, key, o.stream, o.partition, layout)
+	if e.kind != kindBlock || key.stream != o.stream || !o.decrypt(key, e) {
+		return nil, ErrInvalid
+	}
+	return o.plaintext, nil
 }
 
 // OpenEntry undoes SealEntry.

@@ -48,7 +48,7 @@ func (s *Sealer) SealAs(alias []byte, key *Key, r *record.Record, note *Note) re
 	if s.envelope = note.append(s.envelope); alias != nil {
 		s.envelope = record.AppendBytes(s.envelope, r.Key)
 	}
-	s.envelope = append(appendHeaders(s.envelope, r.Headers), r.Value...)
+	s.envelope = append(r.Headers.AppendList(s.envelope), r.Value...)
 	s.encrypt(body)
 	if r.Value != nil {
 		stored.Value = s.envelope
@@ -61,12 +61,20 @@ func (s *Sealer) SealAs(alias []byte, key *Key, r *record.Record, note *Note) re
 // Witness returns r in the clear, with a last header that vouches for it and holds the note.
 func (s *Sealer) Witness(key *Key, r *record.Record, note *Note) record.Record {
 	body := s.start(key, kindWitness, r.Key)
-	s.binding = record.AppendBytes(appendHeaders(s.binding, r.Headers), r.Value)
+	s.binding = record.AppendBytes(r.Headers.AppendList(s.binding), r.Value)
 	s.envelope = note.append(s.envelope)
 	s.encrypt(body)
 	stored := *r
 	stored.Headers = s.carryAfter(r.Headers)
 	return stored
+}
+
+// SealBlock returns the envelope of a block, for a record whose key is layout.
+func (s *Sealer) SealBlock(key *Key, layout, block []byte) []byte {
+	body := s.start(key, kindBlock, layout)
+	s.envelope = append(s.envelope, block...)
+	s.encrypt(body)
+	return s.envelope
 }
 
 // SealEntry seals an entry of one of Weir's own logs. It opens only with the same context.

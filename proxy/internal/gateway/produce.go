@@ -73,7 +73,7 @@ type write struct {
 type slot struct {
 	answer    *kmsg.ProduceResponseTopicPartition
 	admission *pipeline.Admission // until it is settled
-	sealed    bool
+	stream    *catalog.Stream
 }
 
 // Produce implements relay.Handler.
@@ -173,6 +173,7 @@ func (w *write) admitBatch(s *slot, stream *catalog.Stream, p *kmsg.ProduceReque
 	}
 	a, err := w.cfg.Pipeline.Admit(w.ctx, pipeline.Write{
 		Caller: w.caller, Stream: stream, Partition: p.Partition, Batch: p.Records, Limit: maxSealedRequest - w.spent, Spent: &w.spent,
+		BeforeZstd: w.forward.Version < zstdSince,
 	})
 	if err != nil {
 		s.refuse(&refusal{refusedWriteAs[pipeline.CauseOf(err)], err.Error()})
@@ -185,7 +186,7 @@ func (w *write) admitBatch(s *slot, stream *catalog.Stream, p *kmsg.ProduceReque
 		s.answer.BaseOffset = a.Settle(pipeline.Stored, -1)
 		return nil
 	}
-	s.admission, s.sealed = a, stream.Protected()
+	s.admission, s.stream = a, stream
 	w.request.Count(len(a.Batch))
 	return a.Batch
 }
@@ -300,9 +301,13 @@ func (s *slot) settle(answer kmsg.ProduceResponseTopicPartition) {
 		outcome = pipeline.NotStored
 	}
 	answer.BaseOffset = s.admission.Settle(outcome, answer.BaseOffset)
-	if s.sealed && answer.ErrorCode == kerr.MessageTooLarge.Code {
+	switch {
+	case s.stream.Seal == catalog.SealBatch && answer.ErrorCode == kerr.InvalidRecord.Code:
+		answer.ErrorRecords, answer.ErrorMessage = nil, kmsg.StringPtr("the broker refuses the sealed batch\n"+
+			`hint: a stream that is sealed by batch cannot be compacted; "weir doctor" tells whether its topic is`)
+	case s.stream.Protected() && answer.ErrorCode == kerr.MessageTooLarge.Code:
 		answer.ErrorMessage = kmsg.StringPtr("once sealed, the batch is larger than the topic's max.message.bytes\n" +
-			"hint: sealed batches are not compressed and grow by about 60 bytes a record; raise the setting, or send smaller ones")
+			"hint: records that are sealed one by one are not compressed, and grow by about 60 bytes each; raise the setting, or send smaller ones")
 	}
 	*s.answer, s.admission = answer, nil
 }
