@@ -58,6 +58,9 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 	if err != nil {
 		return nil, err
 	}
+	if err := c.forgetBlocks(ctx, old, next); err != nil {
+		return nil, err
+	}
 	topic, err := c.topicOf(ctx, old)
 	if err != nil {
 		return nil, err
@@ -77,6 +80,12 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 	if _, err := decide.try(state); err != nil {
 		return nil, err
 	}
+	config := c.fitting(old, next, topic, req.Settings)
+	if startsBatching(old, next) {
+		if err := checkAppendOnly(topic, config); err != nil {
+			return nil, err
+		}
+	}
 
 	hazards := c.hazards(ctx, old, next)
 	warnings = slices.Concat(hazards, consequences(old, next))
@@ -88,7 +97,6 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 
 	// The broker goes first, so that the topic has room before records grow. Only
 	// compaction waits until Weir demands the update right for it.
-	config := c.fitting(old, next, topic, req.Settings)
 	policy, startsCompacting := config[cleanupPolicy], next.Compacted && !old.Compacted
 	if startsCompacting {
 		delete(config, cleanupPolicy)
@@ -109,6 +117,12 @@ func (c *caller) changeSettings(ctx context.Context, name string, req api.AlterS
 			Kind: record.Declassified, User: c.who.Name, Peer: c.peer, Right: record.Declassify, Object: record.Stream.Named(name),
 			Reason: fmt.Sprintf("the stream's label went from %q to %q", c.config.Policy.LabelName(old.Label), c.config.Policy.LabelName(next.Label)),
 		})
+	}
+	if startsBatching(old, next) {
+		// A replica that is behind would still let a client make the topic compacted.
+		if err := c.config.Lease.Await(ctx, c.state().Revision); err != nil {
+			return nil, fmt.Errorf("%q is sealed by batch now, but %w\nhint: \"weir stream show %[1]s\" warns if its topic was made compacted meanwhile", name, err)
+		}
 	}
 	if old.SealKeys != next.SealKeys && next.Compacted {
 		overtaken, err := c.confirmEmpty(ctx, name, topic.Partitions)

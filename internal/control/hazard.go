@@ -42,6 +42,10 @@ func consequences(old, next *catalog.Stream) (warnings []string) {
 	if old.Seal != catalog.SealNone && next.Seal == catalog.SealNone {
 		warnings = append(warnings, "the records that were sealed meanwhile stay sealed, and can be read only through Weir")
 	}
+	if startsBatching(old, next) {
+		warnings = append(warnings, "the stored size of a batch now tells how alike its records are, which can reveal a secret that shares one with an outsider's text",
+			"while the topic holds records that were sealed by batch, it cannot be compacted, and a mirror of it cannot open them")
+	}
 	if next.Subject != "" && old.Subject != next.Subject {
 		warnings = append(warnings, "erasing a subject will not reach the records stored so far; only destroying their epochs' keys does")
 	}

@@ -42,6 +42,9 @@ func (c *caller) reseal(ctx context.Context, name string, _ struct{}) (api.Resea
 		return api.Resealed{}, err
 	case stream.Seal == catalog.SealNone || stream.Switching() || stream.View != nil || stream.Mirror != nil:
 		return api.Resealed{}, invalid("%q does not seal new records yet\nhint: run \"weir stream alter %[1]s --seal record\" first", name)
+	case stream.EverBatched():
+		return api.Resealed{}, invalid("%q is or was sealed by batch, and so cannot be compacted; a sealed copy would replace nothing\n"+
+			"hint: its plaintext leaves the broker with retention", name)
 	case !stream.Compacted || !topic.Compacted:
 		return api.Resealed{}, invalid("%q is not compacted, so a sealed copy would replace nothing\nhint: its plaintext leaves the broker with retention", name)
 	}

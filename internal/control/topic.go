@@ -99,9 +99,14 @@ func (s *Service) ownConfig(ctx context.Context, name string) (map[string]string
 }
 
 func (s *Service) createTopic(ctx context.Context, stream *catalog.Stream, req api.CreateStream) (*kafka.Topic, error) {
+	config := map[string]string{}
+	if stream.Seal == catalog.SealBatch {
+		config[cleanupPolicy] = "delete" // whatever the brokers' default is
+	}
+	maps.Copy(config, req.Config)
 	topic, err := s.config.Cluster.CreateTopic(ctx, kafka.Topic{
 		Name: stream.Name, Partitions: int(req.Partitions), Replication: int(req.Replication),
-		Compacted: stream.Compacted, Configs: req.Config,
+		Compacted: stream.Compacted, Configs: config,
 	})
 	if errors.Is(err, kafka.ErrTopicExists) {
 		return nil, conflict("the topic %q exists already, outside Weir\nhint: adopt it with \"weir stream attach %[1]s --owner USER\"", stream.Name)
@@ -123,6 +128,9 @@ func (s *Service) fitting(old, next *catalog.Stream, topic *kafka.Topic, req api
 	}
 	if needsLag(next) && !needsLag(old) && number(topic, compactionLag) <= s.config.Freshness.Milliseconds() {
 		config[compactionLag] = strconv.FormatInt(2*s.config.Freshness.Milliseconds(), 10)
+	}
+	if startsBatching(old, next) && topic.Configs[cleanupPolicy] == "delete" {
+		config[cleanupPolicy] = "delete" // so that a change of the brokers' default passes it by
 	}
 	if req.Compacted != nil && *req.Compacted && !topic.Compacted {
 		config[cleanupPolicy] = "compact"
@@ -159,7 +167,9 @@ func Misfits(stream *catalog.Stream, topic *kafka.Topic, freshness time.Duration
 	if needsLag(stream) {
 		tooShort(compactionLag)
 	}
-	if topic.Compacted != stream.Compacted {
+	if topic.Compacted && stream.EverBatched() {
+		misfits = append(misfits, compactionMisfit(stream))
+	} else if topic.Compacted != stream.Compacted {
 		misfits = append(misfits, Misfit{
 			fmt.Sprintf("the topic's %s is not what the catalog says", cleanupPolicy),
 			fmt.Sprintf(`settle it with "weir stream alter %s --compacted=%t"`, stream.Name, topic.Compacted),

@@ -95,6 +95,8 @@ func (p *planner) stream(have *api.CreateStream, want api.CreateStream) {
 	})
 	if change.ByHand = unchangeable(fixed); want.Partitions < now.Partitions {
 		change.ByHand = "Kafka cannot remove partitions"
+	} else if have.Seal == string(catalog.SealBatch) && want.Compacted != nil && *want.Compacted {
+		change.ByHand = "a stream that is sealed by batch cannot be compacted until it has left that mode and is empty"
 	}
 }
 

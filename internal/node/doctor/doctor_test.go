@@ -226,3 +226,20 @@ func TestACLsThatLetOthersAtProtectedTopicsAreNamed(t *testing.T) {
 	expect(t, Examine(r.Context(), r.Config, Options{}),
 		`warning bypass: "User:shop" use `+sealed+" around", `warning bypass: "User:backup" use `+r.InternalTopic(""))
 }
+
+func TestCompactedTopicWithBlocksIsFoundAndItsRemedyWorks(t *testing.T) {
+	r := start(t)
+	ticks := r.Stream("ticks", api.Settings{Seal: "batch"})
+	_, err := kadm.NewClient(r.Direct()).AlterTopicConfigs(r.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, ticks)
+	r.Must(err)
+	findings := Examine(r.Context(), r.Config, only(r.Brokers.Seeds...))
+	expect(t, findings, "failed streams: every write is refused")
+	if !slices.ContainsFunc(findings, func(f Finding) bool {
+		return strings.Contains(f.Remedy, "weir stream alter "+ticks+" --compacted=false")
+	}) {
+		t.Errorf("found %+v", findings)
+	}
+	_, err = r.Admin.Control().AlterStream(r.Context(), ticks, api.AlterStream{Settings: api.Settings{Compacted: new(false)}})
+	r.Must(err)
+	expect(t, Examine(r.Context(), r.Config, only(r.Brokers.Seeds...)), "ok streams: ")
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/record"
@@ -68,14 +69,16 @@ func alterConfigs(x *exchange, req *kmsg.AlterConfigsRequest) (*kmsg.AlterConfig
 			// This API resets every setting that it does not name.
 			needsHeadroom := x.state.Streams[r.ResourceName].Protected()
 			compacted[r.ResourceName] = false
+			resets := true
 			for _, c := range r.Configs {
+				resets = resets && (c.Name != cleanupPolicy || c.Value == nil)
 				needsHeadroom = needsHeadroom && c.Name != maxMessageBytes
 				compacted[r.ResourceName] = compacted[r.ResourceName] || c.Name == cleanupPolicy && compacts(c.Value)
 			}
 			if needsHeadroom {
 				r.Configs = append(r.Configs, kmsg.AlterConfigsRequestResourceConfig{Name: maxMessageBytes, Value: &headroom})
 			}
-			return nil
+			return x.spareBlocks(r.ResourceName, compacted[r.ResourceName], resets)
 		})
 	if err != nil || req.ValidateOnly {
 		return resp, err
@@ -96,20 +99,23 @@ func incrementalAlterConfigs(x *exchange, req *kmsg.IncrementalAlterConfigsReque
 		},
 		func(r *kmsg.IncrementalAlterConfigsRequestResource) *refusal {
 			no := x.needResource(r.ResourceType, r.ResourceName, record.Alter, record.Adjust)
+			if no != nil || r.ResourceType != kmsg.ConfigResourceTypeTopic {
+				return no
+			}
 			for _, c := range r.Configs {
-				if no != nil || r.ResourceType != kmsg.ConfigResourceTypeTopic || c.Name != cleanupPolicy {
+				if c.Name != cleanupPolicy {
 					continue
 				}
-				switch {
-				case c.Op == kmsg.IncrementalAlterConfigOpSet:
-					compacted[r.ResourceName] = compacts(c.Value)
-				case c.Op == kmsg.IncrementalAlterConfigOpDelete:
-					compacted[r.ResourceName] = false
-				case compacts(c.Value):
-					compacted[r.ResourceName] = c.Op == kmsg.IncrementalAlterConfigOpAppend
+				resets := c.Op == kmsg.IncrementalAlterConfigOpDelete || c.Value == nil
+				adds := !resets && c.Op != kmsg.IncrementalAlterConfigOpSubtract && compacts(c.Value)
+				if no := x.spareBlocks(r.ResourceName, adds, resets); no != nil {
+					return no
+				}
+				if resets || c.Op == kmsg.IncrementalAlterConfigOpSet || compacts(c.Value) {
+					compacted[r.ResourceName] = adds
 				}
 			}
-			return no
+			return nil
 		})
 	if err != nil || req.ValidateOnly {
 		return resp, err
@@ -120,6 +126,49 @@ func incrementalAlterConfigs(x *exchange, req *kmsg.IncrementalAlterConfigsReque
 		}
 	}
 	return resp, nil
+}
+
+// spareBlocks refuses a change that would compact a topic which may hold blocks: one that
+// asks for compaction, or resets cleanup.policy to a default that does.
+func (x *exchange) spareBlocks(topic string, asks, resets bool) *refusal {
+	why := x.state.Streams[topic].CheckCompactable()
+	switch {
+	case why == nil || !asks && !resets:
+		return nil
+	case asks:
+		return &refusal{kerr.PolicyViolation, why.Error()}
+	}
+	const hint = ", and the topic may hold records that were sealed by batch\nhint: set cleanup.policy=delete in the same request"
+	switch policy := x.defaultCleanupPolicy(topic); {
+	case policy == nil:
+		return &refusal{kerr.PolicyViolation, "this resets cleanup.policy to a default that the broker did not tell" + hint}
+	case compacts(policy):
+		return &refusal{kerr.PolicyViolation, "this resets cleanup.policy to the broker's default, which compacts" + hint}
+	}
+	return nil
+}
+
+// defaultCleanupPolicy returns what a topic would have without a setting of its own, or
+// nil if the broker does not say.
+func (x *exchange) defaultCleanupPolicy(topic string) *string {
+	req := &kmsg.DescribeConfigsRequest{IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: []string{cleanupPolicy}},
+	}}
+	x.conn.Newest(req)
+	resp, err := req.RequestWith(x.ctx, x)
+	if err != nil || len(resp.Resources) != 1 || len(resp.Resources[0].Configs) != 1 {
+		return nil
+	}
+	setting := resp.Resources[0].Configs[0]
+	if setting.Source != kmsg.ConfigSourceDynamicTopicConfig {
+		return setting.Value
+	}
+	for _, synonym := range setting.ConfigSynonyms { // in order of precedence
+		if synonym.Source != kmsg.ConfigSourceDynamicTopicConfig {
+			return synonym.Value
+		}
+	}
+	return nil
 }
 
 // noteCompaction tells the catalog, because writing to a compacted stream needs the right to update.
