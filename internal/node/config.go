@@ -19,6 +19,7 @@ import (
 type Config struct {
 	Gateway    Gateway        `yaml:"gateway"`
 	Control    Control        `yaml:"control"`
+	Metrics    Metrics        `yaml:"metrics"`
 	Upstream   Upstream       `yaml:"upstream"`
 	Keys       Keys           `yaml:"keys"`
 	Sites      Sites          `yaml:"sites"`

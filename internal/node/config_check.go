@@ -75,15 +75,30 @@ func (c *Config) check() []error {
 }
 
 func (c *Config) checkListeners(p *problems) {
-	host, port, ok := p.address("gateway.listen", c.Gateway.Listen, splitHostPort)
-	if ok && c.Gateway.Advertise == "" {
+	type listener struct {
+		key, host string
+		port      int
+	}
+	var taken []listener
+	listen := func(key, address string) bool {
+		host, port, ok := p.address(key, address, splitHostPort)
+		if !ok || port == 0 {
+			return ok
+		}
+		for _, other := range taken {
+			if port == other.port && (host == other.host || isWildcard(host) || isWildcard(other.host)) {
+				p.add(key, fmt.Sprintf("has the same port as %q", other.key), "give each a port of its own")
+			}
+		}
+		taken = append(taken, listener{key, host, port})
+		return true
+	}
+	if listen("gateway.listen", c.Gateway.Listen) && c.Gateway.Advertise == "" {
 		p.add("gateway.advertise", "is needed when the gateway listens on every address", "set it to the name by which clients reach this host")
 	}
-	controlHost, controlPort, ok := p.address("control.listen", c.Control.Listen, splitHostPort)
-	switch {
-	case !ok:
-	case port != 0 && port == controlPort && (host == controlHost || isWildcard(host) || isWildcard(controlHost)):
-		p.add("control.listen", `has the same port as "gateway.listen"`, "give each a port of its own")
+	listen("control.listen", c.Control.Listen)
+	if c.Metrics.Listen != "" {
+		listen("metrics.listen", c.Metrics.Listen)
 	}
 }
 

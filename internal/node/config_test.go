@@ -56,6 +56,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 			ProxyProtocolFrom: got.Gateway.ProxyProtocolFrom, HiddenMarker: "never", Drain: 0,
 		},
 		Control: Control{Listen: ":19190"},
+		Metrics: Metrics{Listen: ":19191"},
 		Upstream: Upstream{
 			Brokers:     []string{"a.example:9093", "b.example:9093", "[2001:db8::2]:9093"},
 			TLS:         UpstreamTLS{Enabled: true, CA: in("kafka.pem"), Cert: in("me.pem"), Key: in("me.key"), ServerName: "kafka.example"},
@@ -116,6 +117,8 @@ func TestBadConfigNamesTheKeyAndARemedy(t *testing.T) {
 		gatewayWith("proxy_protocol_from: [balancer.example]"):              `line 1: "gateway.proxy_protocol_from[0]"`,
 		"gateway: {plaintext: true, tls: {cert: a, key: b, client_ca: a}}":  `rules out client certificates`,
 		"gateway: {plaintext: true}":                                        `the control API needs them`,
+		leastConfig + "metrics: {listen: ':9190'}":                          `has the same port as "control.listen"`,
+		leastConfig + "metrics: {listen: 9191}":                             `"metrics.listen" cannot be`,
 		leastConfig + "control: {listen: ':9192'}":                          `has the same port`,
 		leastConfig + "upstream: {brokers: []}":                             `"upstream.brokers" is empty`,
 		leastConfig + "upstream: {brokers: ['SSL://a:1']}":                  `has no scheme`,

@@ -113,6 +113,9 @@ gateway:
 control:
   listen: {{text .Control.Listen}}
 
+# Prometheus metrics, over plain HTTP and without a login.
+# metrics: {listen: "127.0.0.1:9191"}
+
 # The Kafka cluster behind the gateway.
 upstream:
   brokers:

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/weirproxy/weir/adapters/kafka"
@@ -64,6 +65,7 @@ type Node struct {
 	config   *Config
 	log      *zap.Logger
 	events   *eventLog
+	metrics  *prometheus.Registry
 	observed control.Observations
 	failed   chan error
 	stops    []func() // in the order of starting
@@ -91,11 +93,11 @@ type Node struct {
 // Start returns once the replica serves. Without its keys, its policy or a catalog that
 // verifies, it serves nothing. The context bounds only the start.
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*Node, error) {
-	n := &Node{config: config, log: log, events: newEventLog(log), failed: make(chan error, 1)}
+	n := &Node{config: config, log: log, events: newEventLog(log), metrics: newRegistry(), failed: make(chan error, 1)}
 	n.run(n.events.flushEvery)
 	for _, step := range []func(context.Context) error{
 		n.loadSourceCAs, n.connect, n.openCatalog, n.openSchemas, n.loadPolicy, n.openAudit, n.openLogins,
-		n.followSites, n.serveKafka, n.tendViews, n.tendKeys, n.serveControl,
+		n.followSites, n.serveKafka, n.tendViews, n.tendKeys, n.watchCompaction, n.serveMetrics, n.serveControl,
 	} {
 		if err := step(ctx); err != nil {
 			n.Close()
@@ -270,16 +272,21 @@ func (n *Node) serveControl(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen for the control API: %w\nhint: control.listen sets the address", err)
 	}
-	errorLog, _ := zap.NewStdLogAt(n.log.Named("control"), zap.DebugLevel) // a valid level
-	server := &http.Server{
-		Handler: n.service.Handler(), ErrorLog: errorLog, MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
-	}
+	n.serveHTTP("control", tls.NewListener(l, n.tls), &http.Server{
+		Handler: n.service.Handler(), MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+	})
+	n.Control = "https://" + l.Addr().String()
+	return nil
+}
+
+// serveHTTP runs a server until Close, which lets its requests finish.
+func (n *Node) serveHTTP(name string, l net.Listener, server *http.Server) {
+	server.ErrorLog, _ = zap.NewStdLogAt(n.log.Named(name), zap.DebugLevel) // a valid level
 	n.run(func(ctx context.Context) {
 		var serving sync.WaitGroup
 		serving.Go(func() {
-			if err := server.Serve(tls.NewListener(l, n.tls)); !errors.Is(err, http.ErrServerClosed) {
-				n.fail(fmt.Errorf("the control API stopped: %w", err))
+			if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+				n.fail(fmt.Errorf("the %s API stopped: %w", name, err))
 			}
 		})
 		<-ctx.Done()
@@ -290,6 +297,4 @@ func (n *Node) serveControl(ctx context.Context) error {
 		}
 		serving.Wait()
 	})
-	n.Control = "https://" + l.Addr().String()
-	return nil
 }

@@ -11,6 +11,8 @@ gateway:
   drain: 0s
 control:
   listen: :19190
+metrics:
+  listen: :19191
 upstream:
   brokers:
     - a.example:9093, b.example:9093
