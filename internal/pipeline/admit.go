@@ -173,6 +173,9 @@ func (a *admitter) decode(ctx context.Context) error {
 
 func (a *admitter) inspect() {
 	for i := range a.records {
+		if a.records[i].Headers.Count == 0 {
+			continue
+		}
 		for name := range a.records[i].Headers.All() {
 			if record.Reserved(name) && string(name) != record.HeaderOp {
 				a.signed, a.reserved = a.signed || string(name) == record.HeaderRun, true

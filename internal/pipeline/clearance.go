@@ -36,6 +36,9 @@ type standing struct {
 // is in the key's header, so a key that the reader may not use is not unwrapped for it.
 func (r *releaser) key(ctx context.Context, id seal.KeyID) (*seal.Key, error) {
 	if last := r.keys.last; last != nil && last.ID() == id {
+		if s := r.standing; s != nil && s.cleared && s.sealed == last.Label() {
+			return last, nil
+		}
 		return last, r.stand(last.Label())
 	}
 	if label, known := r.keys.keys.LabelOf(id); known {

@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"fmt"
 	"math"
 	"runtime"
@@ -12,16 +10,13 @@ import (
 	"testing"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
-const (
-	recordSize = 1024
-	batchSize  = 250 // records: about 256 KiB
-)
-
-func kibibyte() string {
-	return fmt.Sprintf(`{"symbol":"ACME","price":101.25,"volume":300,"trader":"desk-north","note":"%s"}`, strings.Repeat("x", recordSize-77))
+// quote is a JSON record of the given size.
+func quote(size int) string {
+	return fmt.Sprintf(`{"symbol":"ACME","price":101.25,"volume":300,"trader":"desk-north","note":"%s"}`, strings.Repeat("x", size-77))
 }
 
 // A path is one way through the pipeline. Its prepare step is the client's work, and is not measured.
@@ -62,11 +57,16 @@ func fetching(user string) func(*site, []string) func() {
 }
 
 var paths = []path{
-	{"produce/sealed", producing(false)},
-	{"produce/signed", producing(true)},
-	{"fetch/sealed", fetching("exchange")},
-	{"fetch/filtered", fetching("basic")},
+	{"produce", producing(false)},
+	{"signed", producing(true)},
+	{"fetch", fetching("exchange")},
+	{"filtered", fetching("basic")},
 }
+
+var kinds = []struct {
+	name string
+	edit func(*catalog.Stream)
+}{{"plain", plain}, {"record", func(*catalog.Stream) {}}, {"compacted", compacted}, {"batch", byBatch}}
 
 // An RSA operation and an evaluation by OPA each allocate many times, so a path that
 // allocates less than once per record does neither per record.
@@ -75,9 +75,9 @@ func TestNoPathAllocatesPerRecord(t *testing.T) {
 	// Pools are emptied by collections and kept for each processor, and refilling one would count.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	for _, kind := range []func(*catalog.Stream){func(*catalog.Stream) {}, compacted, byBatch, plain} {
+	for _, kind := range kinds {
 		for _, p := range paths {
-			s, least := start(t, kind), uint64(math.MaxUint64)
+			s, least := start(t, kind.edit), uint64(math.MaxUint64)
 			for range 8 { // the first fills the caches, and the race detector drops from pools at random
 				step := p.prepare(s, slices.Repeat([]string{acme}, records))
 				var before, after runtime.MemStats
@@ -87,7 +87,7 @@ func TestNoPathAllocatesPerRecord(t *testing.T) {
 				least = min(least, after.Mallocs-before.Mallocs)
 			}
 			if least > 30 {
-				t.Errorf("%s: %d allocations for a batch of %d records", p.name, least, records)
+				t.Errorf("%s, %s: %d allocations for a batch of %d records", kind.name, p.name, least, records)
 			}
 		}
 	}
@@ -96,40 +96,26 @@ func TestNoPathAllocatesPerRecord(t *testing.T) {
 // BenchmarkPaths takes a batch from the bytes that arrive to the bytes that leave, checksums
 // included. Its operation is one batch.
 func BenchmarkPaths(b *testing.B) {
-	for _, records := range []int{batchSize, 1} {
+	for _, kind := range kinds {
 		for _, p := range paths {
-			b.Run(fmt.Sprintf("%s/records=%d", p.name, records), func(b *testing.B) {
-				s, values := start(b), slices.Repeat([]string{kibibyte()}, records)
-				p.prepare(s, values)()
-				step := p.prepare(s, values)
-				b.SetBytes(int64(records * len(values[0])))
-				b.ReportAllocs()
-				for b.Loop() {
-					if step(); p.name == "produce/signed" { // a run is admitted only once
-						b.StopTimer()
-						step = p.prepare(s, values)
-						b.StartTimer()
+			for _, shape := range []struct{ size, records int }{{100, 150}, {1024, 250}, {1024, 1}} {
+				b.Run(fmt.Sprintf("%s/%s/%dx%d", kind.name, p.name, shape.records, shape.size), func(b *testing.B) {
+					s, values := start(b, kind.edit), slices.Repeat([]string{quote(shape.size)}, shape.records)
+					s.cfg.Events = func(record.Event) {}
+					p.prepare(s, values)()
+					step := p.prepare(s, values)
+					b.SetBytes(int64(shape.records * shape.size))
+					b.ReportAllocs()
+					for b.Loop() {
+						if step(); p.name == "signed" { // a run is admitted only once
+							b.StopTimer()
+							step = p.prepare(s, values)
+							b.StartTimer()
+						}
 					}
-				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*records), "ns/record")
-			})
+					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*shape.records), "ns/record")
+				})
+			}
 		}
 	}
-}
-
-// BenchmarkBareGCM is the cipher alone, over the same records.
-func BenchmarkBareGCM(b *testing.B) {
-	gcm, nonce := must(cipher.NewGCM(must(aes.NewCipher(make([]byte, 32))))), make([]byte, 12)
-	value := []byte(kibibyte())
-	sealed, out := gcm.Seal(nil, nonce, value, nil), make([]byte, 0, 2*recordSize)
-	b.Run("seal", func(b *testing.B) {
-		for b.SetBytes(int64(len(value))); b.Loop(); {
-			gcm.Seal(out, nonce, value, nil)
-		}
-	})
-	b.Run("open", func(b *testing.B) {
-		for b.SetBytes(int64(len(value))); b.Loop(); {
-			must(gcm.Open(out, nonce, sealed, nil))
-		}
-	})
 }

@@ -1,8 +1,10 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/pipeline/block"
@@ -79,8 +81,7 @@ func (s *shelf) open(ctx context.Context, stored *record.Record, o *opened) (err
 	if enveloped && envelope.Find(stored) {
 		if o.key, err = s.find(ctx, envelope.Key); err == nil {
 			s.opener.Begin(s.stream.SealedFor(), s.partition)
-			o.Record, err = s.opener.Open(o.key, &envelope, stored, &o.note)
-			return invalid(err)
+			return invalid(s.opener.OpenInto(&o.Record, o.key, &envelope, stored, &o.note))
 		}
 		// Where bare records belong, one may begin like an envelope by chance, but not name a real key.
 		if !errors.Is(err, errNoSuchKey) || !s.stream.MayBeBare(s.partition, stored.Offset) {
@@ -92,7 +93,7 @@ func (s *shelf) open(ctx context.Context, stored *record.Record, o *opened) (err
 	}
 	*o = opened{Record: *stored}
 	if o.note.Op, err = stored.Op(); err != nil { // written around Weir, and so never checked
-		o.note.Op, _ = (&record.Record{Value: stored.Value}).Op()
+		o.note.Op = stored.ImpliedOp()
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func invalid(err error) error {
 // bare makes b.row of an opened record, with no header of Weir's. It says whether a
 // reader is to be told where the record came from.
 func (b *bench) bare(stream *catalog.Stream, o *opened, label record.Label) (marked bool) {
-	b.row = record.Row{Record: o.Record, Op: o.note.Op, Source: o.note.Source, Label: label}
+	b.row.Record, b.row.Op, b.row.Source, b.row.Label = o.Record, o.note.Op, o.note.Source, label
 	if o.Headers.Count == 0 || !o.Headers.HasReserved() {
 		return o.key != nil || stream.Protected()
 	}
@@ -119,16 +120,38 @@ func (b *bench) bare(stream *catalog.Stream, o *opened, label record.Label) (mar
 
 // attribute adds to b.row the gateway's word on its source, operation and label.
 func (b *bench) attribute(o *opened, label []byte) {
-	row := &b.row
-	b.headers = record.Headers{Count: row.Headers.Count, Encoded: append(b.headers.Encoded[:0], row.Headers.Encoded...)}
-	switch {
-	case o.note.Source == nil:
-		b.headers.Add(record.HeaderUnauthenticated, unauthenticated)
-	case row.Source != nil: // policy takes it off the tombstone that stands for a hidden change
-		b.headers.Add(record.HeaderSource, row.Source)
+	row, word := &b.row, b.attribution.of(o.note.Source != nil, b.row.Source, b.row.Op, label)
+	if row.Headers.Count == 0 {
+		row.Headers = record.Headers{Count: word.Count, Encoded: slices.Clip(word.Encoded)}
+		return
 	}
-	if b.headers.Add(record.HeaderOp, row.Op.Name()); label != nil {
-		b.headers.Add(record.HeaderLabel, label)
-	}
+	b.headers = record.Headers{Count: row.Headers.Count + word.Count, Encoded: append(append(b.headers.Encoded[:0], row.Headers.Encoded...), word.Encoded...)}
 	row.Headers = b.headers
+}
+
+// An attribution keeps the headers that it made last, since a batch's records mostly share them.
+type attribution struct {
+	authenticated, named bool
+	source, label        []byte
+	op                   record.Op
+	headers              record.Headers
+}
+
+// of takes a nil source for the tombstone that stands for a hidden change, and a nil label for the lowest.
+func (a *attribution) of(authenticated bool, source []byte, op record.Op, label []byte) *record.Headers {
+	if op == a.op && authenticated == a.authenticated && (source != nil) == a.named && bytes.Equal(source, a.source) && bytes.Equal(label, a.label) {
+		return &a.headers
+	}
+	a.op, a.authenticated, a.named, a.source, a.label = op, authenticated, source != nil, append(a.source[:0], source...), append(a.label[:0], label...)
+	a.headers.Reset()
+	switch {
+	case !authenticated:
+		a.headers.Add(record.HeaderUnauthenticated, unauthenticated)
+	case source != nil:
+		a.headers.Add(record.HeaderSource, source)
+	}
+	if a.headers.Add(record.HeaderOp, op.Name()); len(label) > 0 {
+		a.headers.Add(record.HeaderLabel, label)
+	}
+	return &a.headers
 }

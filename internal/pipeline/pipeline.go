@@ -179,7 +179,9 @@ type bench struct {
 	headers, application record.Headers
 	source, proof        []byte
 	verdicts             []verdict
+	used                 []labelUse
 	keys                 []*seal.Key
+	attribution          attribution
 	subjects             subjectReader
 	aliases              *seal.Aliases
 	aliasesOf            record.ID
@@ -192,6 +194,7 @@ func (p *Pipeline) takeBench() *bench { return p.benches.Get().(*bench) }
 
 func (p *Pipeline) returnBench(b *bench) {
 	clear(b.keys) // a key that is dropped must not live on in the pool
+	clear(b.used)
 	b.drafts.Reset()
 	b.blocks.Reset()
 	if b.endTurn(); !b.large {

@@ -292,7 +292,8 @@ func (a *admitter) reseal(ctx context.Context, from *shelf, stored *record.Recor
 	}
 	o.Headers = a.headers
 
-	a.batch.BaseOffset, a.verdicts = stored.Offset, append(a.verdicts[:0], verdict{o.note.Op, a.Stream.Label})
+	a.batch.BaseOffset, a.verdicts = stored.Offset, append(a.verdicts[:0], verdict{op: o.note.Op})
+	a.used = append(a.used[:0], labelUse{label: a.Stream.Label, count: 1})
 	if err := a.chooseKeys(ctx, []record.Record{o.Record}); err != nil {
 		return nil, err
 	}

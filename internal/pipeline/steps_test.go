@@ -87,7 +87,7 @@ func BenchmarkSteps(b *testing.B) {
 	for _, step := range steps {
 		for _, length := range []int{1, 100, 1000} {
 			b.Run(fmt.Sprintf("%s/run=%d", step.name, length), func(b *testing.B) {
-				work := step.prepare(start(b), recordsOf(slices.Repeat([]string{kibibyte()}, length)...))
+				work := step.prepare(start(b), recordsOf(slices.Repeat([]string{quote(1024)}, length)...))
 				work() // pays for the session and the key
 				for b.Loop() {
 					work()

@@ -32,7 +32,7 @@ func (a *admitter) begin() {
 }
 
 // chooseKeys leaves a key for each record on the bench: nil, if the stream has no envelopes.
-func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) error {
+func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) (err error) {
 	a.keys = append(a.keys[:0], make([]*seal.Key, len(records))...)
 	if !a.Stream.Protected() {
 		return nil
@@ -44,27 +44,17 @@ func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) erro
 			return err
 		}
 	}
-	for first := range records {
-		if a.keys[first] != nil {
+	for i, v := range a.verdicts {
+		u := &a.used[v.label]
+		if a.keys[i] != nil {
 			continue
 		}
-		label := a.verdicts[first].label
-		shares := func(i int) bool { return a.keys[i] == nil && a.verdicts[i].label == label }
-		uses := 0
-		for i := first; i < len(records); i++ {
-			if shares(i) {
-				uses++
+		if u.key == nil {
+			if u.key, err = a.cfg.Keys.StreamKey(ctx, a.Stream.ID, u.label, u.count); err != nil {
+				return err
 			}
 		}
-		key, err := a.cfg.Keys.StreamKey(ctx, a.Stream.ID, label, uses)
-		if err != nil {
-			return err
-		}
-		for i := first; i < len(records); i++ {
-			if shares(i) {
-				a.keys[i] = key
-			}
-		}
+		a.keys[i] = u.key
 	}
 	return nil
 }
@@ -82,7 +72,7 @@ func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed
 		return err
 	}
 	// Compaction takes a record's neighbours away, and so does the destruction of their keys.
-	alone := a.Stream.Compacted || a.Stream.EndToEnd || slices.ContainsFunc(a.keys, func(k *seal.Key) bool { return k != a.keys[0] })
+	alone := signed != nil && (a.Stream.Compacted || a.Stream.EndToEnd || slices.ContainsFunc(a.keys, func(k *seal.Key) bool { return k != a.keys[0] }))
 	for i := range records {
 		if signed != nil {
 			a.proof = a.verifier.AppendProof(a.proof[:0], signed, i, alone)
@@ -95,13 +85,14 @@ func (a *admitter) storeAll(ctx context.Context, records []record.Record, signed
 	return nil
 }
 
-func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) error {
-	r := *submitted
+// store changes r into what is kept of it.
+func (a *admitter) store(r *record.Record, v verdict, key *seal.Key) error {
 	r.Offset, a.note.Op = a.out.Header.BaseOffset+int64(a.taken), v.op
 	a.taken++
 	switch {
+	case r.Headers.Count == 0 && v.op == r.ImpliedOp():
 	case key != nil && (a.signed || r.Headers.HasReserved()):
-		r.Headers = a.keptHeaders(submitted, v)
+		r.Headers = a.keptHeaders(r, v)
 	case key == nil && r.Headers.HasReserved():
 		a.headers.Reset()
 		a.headers.AddSubmitted(r.Headers) // with no envelope, only weir-op can carry the operation
@@ -109,16 +100,18 @@ func (a *admitter) store(submitted *record.Record, v verdict, key *seal.Key) err
 	}
 	switch {
 	case a.Stream.Seal == catalog.SealBatch:
-		a.drafts.Add(key, &r, &a.note)
+		a.drafts.Add(key, r, &a.note)
 		return a.fits(a.drafts.Size(), a.cfg.MaxBatch)
 	case a.Stream.SealKeys:
-		r = a.sealer.SealAs(a.aliasOf(r.Key), key, &r, &a.note)
+		a.sealer.SealInto(&a.out, a.aliasOf(r.Key), key, r, &a.note)
 	case a.Stream.Seal != catalog.SealNone:
-		r = a.sealer.Seal(key, &r, &a.note)
+		a.sealer.SealInto(&a.out, nil, key, r, &a.note)
 	case a.Stream.RequireSignatures:
-		r = a.sealer.Witness(key, &r, &a.note)
+		witnessed := a.sealer.Witness(key, r, &a.note)
+		a.out.Add(&witnessed)
+	default:
+		a.out.Add(r)
 	}
-	a.out.Add(&r)
 	return a.fits(a.out.Size(), a.Limit)
 }
 
@@ -130,10 +123,14 @@ func (a *admitter) sealBlocks() error {
 // fits holds a size to the write's limit and to another. What is stored compressed must
 // stay within MaxBatch, or no reader could take it apart.
 func (a *admitter) fits(size, limit int) error {
-	if limit = min(limit, a.Limit); size > limit {
-		return refuse(TooLarge, "the batch takes more than %d bytes once sealed\nhint: send smaller batches", limit)
+	if size > min(limit, a.Limit) {
+		return sealedTooLarge(min(limit, a.Limit))
 	}
 	return nil
+}
+
+func sealedTooLarge(limit int) error {
+	return refuse(TooLarge, "the batch takes more than %d bytes once sealed\nhint: send smaller batches", limit)
 }
 
 // keptHeaders are the application's, and what a signature covers that the note does not tell.

@@ -144,7 +144,7 @@ func (a *admitter) chooseSubjectKeys(ctx context.Context, records []record.Recor
 			return a.refuseRecord(Invalid, &records[i], fmt.Errorf("%w\nhint: the stream seals each record under the key of its %q", err, a.Stream.Subject))
 		}
 		names = append(names, name...) // name may lie in the scanner
-		wanted, of = append(wanted, keymgmt.Subject{Label: a.verdicts[i].label, Name: slices.Clip(names[len(names)-len(name):])}), append(of, i)
+		wanted, of = append(wanted, keymgmt.Subject{Label: a.used[a.verdicts[i].label].label, Name: slices.Clip(names[len(names)-len(name):])}), append(of, i)
 	}
 	if len(wanted) == 0 {
 		return nil
@@ -152,6 +152,7 @@ func (a *admitter) chooseSubjectKeys(ctx context.Context, records []record.Recor
 	keys, err := a.cfg.Keys.SubjectKeys(ctx, a.Stream.ID, wanted)
 	for n, key := range keys {
 		a.keys[of[n]] = key
+		a.used[a.verdicts[of[n]].label].count-- // it is no use of the label's own key
 	}
 	return err
 }

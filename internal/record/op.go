@@ -51,11 +51,16 @@ func (r *Record) Op() (Op, error) {
 		}
 		stated = op
 	}
-	switch {
-	case stated != 0:
-		return stated, nil
-	case r.Value == nil:
-		return OpDelete, nil
+	if stated == 0 {
+		return r.ImpliedOp(), nil
 	}
-	return OpInsert, nil
+	return stated, nil
+}
+
+// ImpliedOp is r's operation if no header states one.
+func (r *Record) ImpliedOp() Op {
+	if r.Value == nil {
+		return OpDelete
+	}
+	return OpInsert
 }

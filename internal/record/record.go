@@ -4,7 +4,6 @@ package record
 
 import (
 	"bytes"
-	"encoding/binary"
 	"iter"
 )
 
@@ -99,7 +98,7 @@ func (h *Headers) Reset() { h.Count, h.Encoded = 0, h.Encoded[:0] }
 
 // Add appends one header.
 func (h *Headers) Add(name string, value []byte) {
-	h.Encoded = append(binary.AppendVarint(h.Encoded, int64(len(name))), name...)
+	h.Encoded = append(AppendVarint(h.Encoded, int64(len(name))), name...)
 	h.Encoded = AppendBytes(h.Encoded, value)
 	h.Count++
 }
@@ -130,44 +129,18 @@ func (h Headers) AppendList(dst []byte) []byte {
 	if h.Count == 0 {
 		return append(dst, 0)
 	}
-	return AppendBytes(binary.AppendVarint(dst, int64(h.Count)), h.Encoded)
+	return AppendBytes(AppendVarint(dst, int64(h.Count)), h.Encoded)
 }
 
-// CutHeaderList undoes AppendList. When src is malformed, rest is empty.
-func CutHeaderList(src []byte) (h Headers, rest []byte, ok bool) {
-	count, n := binary.Varint(src)
-	if n <= 0 {
-		return h, nil, false
+// CutList undoes AppendList. When src is malformed, rest is empty.
+func (h *Headers) CutList(src []byte) (rest []byte, ok bool) {
+	count, at := Varint(src, 0)
+	if h.Count, h.Encoded = int(count), nil; count != 0 {
+		length, next := Varint(src, at)
+		h.Encoded, at = Field(src, length, next)
 	}
-	if count == 0 {
-		return h, src[n:], true
+	if at > len(src) || count != 0 && !h.Valid() {
+		return nil, false
 	}
-	h.Count = int(count)
-	if h.Encoded, rest, ok = CutBytes(src[n:]); !ok || !h.Valid() {
-		return Headers{}, nil, false
-	}
-	return h, rest, true
-}
-
-// AppendBytes appends b as Kafka writes a record's key or value: a zigzag
-// varint length, which is -1 for null, and then the bytes.
-func AppendBytes(dst, b []byte) []byte {
-	if b == nil {
-		return append(dst, 1)
-	}
-	return append(binary.AppendVarint(dst, int64(len(b))), b...)
-}
-
-// CutBytes undoes AppendBytes. When src is malformed, rest is empty, so a
-// caller that cuts several fields need check only the last.
-func CutBytes(src []byte) (b, rest []byte, ok bool) {
-	length, n := binary.Varint(src)
-	switch {
-	case n <= 0 || length < -1 || length > int64(len(src)-n):
-		return nil, nil, false
-	case length == -1:
-		return nil, src[n:], true
-	}
-	end := n + int(length)
-	return src[n:end:end], src[end:], true
+	return src[at:], true
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -154,22 +155,23 @@ func (d *Decoder) parse(h *Header, body []byte) ([]record.Record, error) {
 	if h.Count > MaxRecords {
 		return nil, fmt.Errorf("%w: it has %d records, and the limit is %d", ErrTooLarge, h.Count, MaxRecords)
 	}
-	d.records = append(d.records[:0], make([]record.Record, h.Count)...)
-	previous := int64(-1)
+	d.records = slices.Grow(d.records[:0], int(h.Count))[:h.Count]
+	previous, at := int64(-1), 0
 	for i := range d.records {
 		r := &d.records[i]
-		encoded, rest, _ := record.CutBytes(body)
+		length, next := record.Varint(body, at)
+		encoded, end := record.Field(body, length, next)
 		if !parseRecord(r, encoded) {
 			return nil, fmt.Errorf("%w: record %d of %d cannot be parsed", ErrMalformed, i+1, h.Count)
 		}
 		if r.Offset <= previous || r.Offset > int64(h.LastOffsetDelta) {
 			return nil, fmt.Errorf("%w: the offset of record %d is out of order", ErrMalformed, i+1)
 		}
-		previous, body = r.Offset, rest
+		previous, at = r.Offset, end
 		r.Offset += h.BaseOffset
 		r.Timestamp += h.FirstTimestamp
 	}
-	if len(body) > 0 {
+	if at < len(body) {
 		return nil, fmt.Errorf("%w: it holds more than the %d records that it claims", ErrMalformed, h.Count)
 	}
 	return d.records, nil
@@ -207,24 +209,17 @@ func (d *Decoder) DecodeProduced(src []byte, limit int) (Batch, []record.Record,
 
 // parseRecord leaves the offset and the timestamp relative to the batch's.
 func parseRecord(r *record.Record, src []byte) bool {
-	if len(src) < minRecordSize-1 {
+	at := 1 // after the attributes, which are unused
+	r.Timestamp, at = record.Varint(src, at)
+	r.Offset, at = record.Varint(src, at)
+	length, at := record.Varint(src, at)
+	r.Key, at = record.Field(src, length, at)
+	length, at = record.Varint(src, at)
+	r.Value, at = record.Field(src, length, at)
+	count, at := record.Varint(src, at)
+	if at > len(src) || count > int64(len(src)) {
 		return false
 	}
-	src = src[1:] // attributes, unused
-	var n int
-	if r.Timestamp, n = binary.Varint(src); n <= 0 {
-		return false
-	}
-	src = src[n:]
-	if r.Offset, n = binary.Varint(src); n <= 0 {
-		return false
-	}
-	r.Key, src, _ = record.CutBytes(src[n:])
-	r.Value, src, _ = record.CutBytes(src)
-	count, n := binary.Varint(src)
-	if n <= 0 || count > int64(len(src)) {
-		return false
-	}
-	r.Headers = record.Headers{Count: int(count), Encoded: src[n:]}
-	return r.Headers.Valid()
+	r.Headers.Count, r.Headers.Encoded = int(count), src[at:]
+	return count == 0 && at == len(src) || r.Headers.Valid()
 }

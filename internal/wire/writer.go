@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/bits"
+	"slices"
 
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -26,15 +27,35 @@ func NewBatchWriter(dst []byte, h Header) BatchWriter {
 
 // Add appends a record.
 func (w *BatchWriter) Add(r *record.Record) {
-	timestamp, offset := r.Timestamp-w.Header.FirstTimestamp, r.Offset-w.Header.BaseOffset
-	size := 1 + varintSize(timestamp) + varintSize(offset) + bytesSize(r.Key) + bytesSize(r.Value) +
-		varintSize(int64(r.Headers.Count)) + len(r.Headers.Encoded)
+	size := len(r.Value)
+	if r.Value == nil {
+		size = -1
+	}
+	copy(w.add(r, r.Key, size, &r.Headers), r.Value)
+}
 
-	b := append(binary.AppendVarint(w.buf, int64(size)), 0)
-	b = binary.AppendVarint(binary.AppendVarint(b, timestamp), offset)
-	b = record.AppendBytes(record.AppendBytes(b, r.Key), r.Value)
-	w.buf = append(binary.AppendVarint(b, int64(r.Headers.Count)), r.Headers.Encoded...)
+// Reserve appends a record with r's offset and timestamp, a key, and no headers. The caller
+// appends its value, of exactly size bytes, to what is returned.
+func (w *BatchWriter) Reserve(r *record.Record, key []byte, size int) []byte {
+	return w.add(r, key, size, &record.Headers{})[:0]
+}
+
+// add returns the room that it leaves for the value, whose size is -1 for null.
+func (w *BatchWriter) add(r *record.Record, key []byte, valueSize int, headers *record.Headers) (value []byte) {
+	timestamp, offset, room := r.Timestamp-w.Header.FirstTimestamp, r.Offset-w.Header.BaseOffset, max(valueSize, 0)
+	size := 1 + varintSize(timestamp) + varintSize(offset) + varintSize(int64(len(key))) + len(key) +
+		varintSize(int64(valueSize)) + room + varintSize(int64(headers.Count)) + len(headers.Encoded)
+
+	b := append(record.AppendVarint(slices.Grow(w.buf, binary.MaxVarintLen32+size), int64(size)), 0)
+	b = record.AppendVarint(record.AppendVarint(b, timestamp), offset)
+	b = record.AppendVarint(record.AppendBytes(b, key), int64(valueSize))
+	start, end := len(b), len(b)+room
+	if b = record.AppendVarint(b[:end], int64(headers.Count)); len(headers.Encoded) > 0 {
+		b = append(b, headers.Encoded...)
+	}
+	w.buf = b
 	w.Header.Count++
+	return b[start:end:end]
 }
 
 // Size is the length of the batch so far, before compression.
@@ -117,6 +138,5 @@ func AppendMarker(dst []byte, h Header, m Marker) []byte {
 	return w.Finish()
 }
 
-func varintSize(n int64) int { return (bits.Len64(uint64(n<<1^n>>63)|1) + 6) / 7 }
-
-func bytesSize(b []byte) int { return varintSize(int64(len(b))) + len(b) }
+// varintSize divides by 7 by multiplying.
+func varintSize(n int64) int { return (9*bits.Len64(uint64(n<<1^n>>63)|1) + 64) >> 6 }

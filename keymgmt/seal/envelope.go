@@ -17,6 +17,7 @@ const (
 	magic   = 0xF7 // begins no UTF-8 text and no Schema Registry frame
 	version = 1
 
+	kindAt     = 2
 	saltSize   = 16
 	nonceSize  = 12
 	tagSize    = 16
@@ -64,9 +65,13 @@ func (n *Note) cut(src []byte) (rest []byte, ok bool) {
 		return nil, false
 	}
 	n.Op, n.Admitted = record.Op(src[0]), binary.BigEndian.Uint32(src[1:])
-	n.Source, rest, _ = record.CutBytes(src[5:])
-	n.Proof, rest, ok = record.CutBytes(rest)
-	return rest, ok && n.Op.Valid()
+	length, at := record.Varint(src, 5)
+	n.Source, at = record.Field(src, length, at)
+	length, at = record.Varint(src, at)
+	if n.Proof, at = record.Field(src, length, at); at > len(src) {
+		return nil, false
+	}
+	return src[at:], n.Op.Valid()
 }
 
 // An Envelope is a parsed, still unverified, sealed record or log entry.
@@ -81,7 +86,7 @@ type Envelope struct {
 	prefix     []byte // all before the ciphertext
 	ciphertext []byte
 	inHeader   bool
-	before     record.Headers // the stored headers ahead of the envelope's own
+	before     record.Headers // if it is in a header: the stored ones ahead of the envelope's own
 }
 
 // Parse reads b as an envelope, and reports whether it has the shape of one.
@@ -93,10 +98,8 @@ func (e *Envelope) Parse(b []byte) bool {
 	if n <= 0 || counter > math.MaxUint32 {
 		return false
 	}
-	*e = Envelope{
-		Key: KeyID(b[3:]), version: b[1], kind: kind(b[2]), salt: [saltSize]byte(b[prefixSize-saltSize:]),
-		counter: uint32(counter), prefix: b[:prefixSize+n], ciphertext: b[prefixSize+n:],
-	}
+	e.version, e.kind, e.Key, e.salt, e.counter = b[1], kind(b[kindAt]), KeyID(b[kindAt+1:]), [saltSize]byte(b[prefixSize-saltSize:]), uint32(counter)
+	e.prefix, e.ciphertext, e.inHeader = b[:prefixSize+n], b[prefixSize+n:], false
 	return true
 }
 
@@ -121,12 +124,4 @@ func (e *Envelope) Find(stored *record.Record) bool {
 		rest = after
 	}
 	return e.Parse(stored.Value)
-}
-
-// appendBinding appends the associated data, which ties an envelope to its place.
-func appendBinding(dst, prefix []byte, key *Key, stream record.ID, partition int32, recordKey []byte) []byte {
-	dst = append(append(dst, prefix...), stream[:]...)
-	dst = binary.BigEndian.AppendUint32(dst, uint32(partition))
-	dst = append(binary.AppendVarint(dst, int64(len(key.label))), key.label...)
-	return record.AppendBytes(dst, recordKey)
 }

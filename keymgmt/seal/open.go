@@ -16,7 +16,7 @@ type Opener struct {
 
 	nonce     [nonceSize]byte
 	plaintext []byte
-	binding   []byte
+	binding   binding
 }
 
 // Begin names the place from which the following records were read.
@@ -24,69 +24,76 @@ func (o *Opener) Begin(stream record.ID, partition int32) { o.stream, o.partitio
 
 // Open verifies e, which was found in stored, and returns the record that was
 // sealed. Whatever the broker added to the record is left behind.
-func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) (record.Record, error) {
-	r := record.Record{Offset: stored.Offset, Timestamp: stored.Timestamp, Key: stored.Key}
-	o.binding = appendBinding(o.binding[:0], e.prefix, key, o.stream, o.partition, stored.Key)
+func (o *Opener) Open(key *Key, e *Envelope, stored *record.Record, note *Note) (r record.Record, err error) {
+	if err := o.OpenInto(&r, key, e, stored, note); err != nil {
+		return record.Record{}, err
+	}
+	return r, nil
+}
+
+// OpenInto is Open without the copy. After an error r must not be used.
+func (o *Opener) OpenInto(r *record.Record, key *Key, e *Envelope, stored *record.Record, note *Note) error {
+	r.Offset, r.Timestamp, r.Key, r.Value = stored.Offset, stored.Timestamp, stored.Key, nil
+	o.binding.set(e.prefix, key, o.partition, stored.Key)
 	switch {
 	case e.version > version:
-		return record.Record{}, ErrNewer
+		return ErrNewer
+	case (e.kind == kindValue || e.kind == kindKeyedValue) && !e.inHeader:
+	case (e.kind == kindTombstone || e.kind == kindKeyedTombstone) && e.inHeader && stored.Value == nil:
 	case e.kind == kindWitness && e.inHeader:
 		r.Value, r.Headers = stored.Value, e.before
-		o.binding = record.AppendBytes(r.Headers.AppendList(o.binding), r.Value)
-	case (e.kind == kindTombstone || e.kind == kindKeyedTombstone) && e.inHeader && stored.Value == nil:
-	case (e.kind == kindValue || e.kind == kindKeyedValue) && !e.inHeader:
+		o.binding.witness(r)
 	default:
-		return record.Record{}, ErrInvalid
+		return ErrInvalid
 	}
-	if key.stream != o.stream || !o.decrypt(key, e) {
-		return record.Record{}, ErrInvalid
+	if !o.decrypt(key, e) {
+		return ErrInvalid
 	}
 	rest, ok := note.cut(o.plaintext)
 	if ok && e.kind >= kindKeyedValue {
 		r.Key, rest, ok = record.CutBytes(rest)
 	}
 	if ok && e.kind != kindWitness {
-		r.Headers, rest, ok = record.CutHeaderList(rest)
+		rest, ok = r.Headers.CutList(rest)
 	}
 	if !ok {
-		return record.Record{}, ErrInvalid
+		return ErrInvalid
 	}
 	if !e.inHeader {
 		r.Value = rest
 	}
-	return r, nil
+	return nil
 }
 
 // OpenBlock undoes SealBlock.
 func (o *Opener) OpenBlock(key *Key, e *Envelope, layout []byte) ([]byte, error) {
-	if e.version > version {
-		return nil, ErrNewer
-	}
-	o.binding = appendBinding(o.binding[:0], e.prefix, key, o.stream, o.partition, layout)
-	if e.kind != kindBlock || key.stream != o.stream || !o.decrypt(key, e) {
-		return nil, ErrInvalid
-	}
-	return o.plaintext, nil
+	return o.openWhole(key, e, kindBlock, layout)
 }
 
 // OpenEntry undoes SealEntry.
 func (k *Key) OpenEntry(context []byte, e *Envelope) ([]byte, error) {
+	return (&Opener{stream: k.stream}).openWhole(k, e, kindEntry, context)
+}
+
+func (o *Opener) openWhole(key *Key, e *Envelope, k kind, recordKey []byte) ([]byte, error) {
 	if e.version > version {
 		return nil, ErrNewer
 	}
-	o := Opener{binding: appendBinding(nil, e.prefix, k, k.stream, 0, context)}
-	if e.kind != kindEntry || !o.decrypt(k, e) {
+	if o.binding.set(e.prefix, key, o.partition, recordKey); e.kind != k || !o.decrypt(key, e) {
 		return nil, ErrInvalid
 	}
 	return o.plaintext, nil
 }
 
 func (o *Opener) decrypt(key *Key, e *Envelope) bool {
+	if key.stream != o.stream {
+		return false
+	}
 	if o.subkey.key != key || o.subkey.salt != e.salt {
 		o.subkey.derive(key, e.salt)
 	}
 	binary.BigEndian.PutUint32(o.nonce[nonceSize-4:], e.counter)
-	plaintext, err := o.subkey.aead.Open(o.plaintext[:0], o.nonce[:], e.ciphertext, o.binding)
+	plaintext, err := o.subkey.aead.Open(o.plaintext[:0], o.nonce[:], e.ciphertext, o.binding.data)
 	if err != nil {
 		return false
 	}

@@ -4,9 +4,9 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/wire"
 )
 
 // A Sealer seals the records of one batch after another, and allocates nothing
@@ -18,9 +18,13 @@ type Sealer struct {
 	counter   uint32
 	partition int32
 
-	nonce    [nonceSize]byte
+	// The parts of the envelope at hand.
+	nonce     [nonceSize]byte
+	prefix    []byte
+	binding   binding
+	plaintext []byte
+
 	envelope []byte
-	binding  []byte
 	headers  record.Headers
 }
 
@@ -36,21 +40,8 @@ func (s *Sealer) Seal(key *Key, r *record.Record, note *Note) record.Record {
 // SealAs is Seal, but unless alias is nil it encrypts r's key too, and stores the
 // record under the alias.
 func (s *Sealer) SealAs(alias []byte, key *Key, r *record.Record, note *Note) record.Record {
-	stored := record.Record{Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key}
-	k := kindValue
-	if r.Value == nil {
-		k = kindTombstone
-	}
-	if alias != nil {
-		stored.Key, k = alias, k-kindValue+kindKeyedValue
-	}
-	body := s.start(key, k, stored.Key)
-	if s.envelope = note.append(s.envelope); alias != nil {
-		s.envelope = record.AppendBytes(s.envelope, r.Key)
-	}
-	s.envelope = append(r.Headers.AppendList(s.envelope), r.Value...)
-	s.encrypt(body)
-	if r.Value != nil {
+	stored := record.Record{Offset: r.Offset, Timestamp: r.Timestamp, Key: s.compose(alias, key, r, note)}
+	if s.envelope = s.finish(s.envelope[:0], s.plaintext); r.Value != nil {
 		stored.Value = s.envelope
 	} else {
 		stored.Headers = s.carryAfter(record.Headers{})
@@ -58,12 +49,37 @@ func (s *Sealer) SealAs(alias []byte, key *Key, r *record.Record, note *Note) re
 	return stored
 }
 
+// SealInto is SealAs, with the ciphertext written straight into a batch.
+func (s *Sealer) SealInto(w *wire.BatchWriter, alias []byte, key *Key, r *record.Record, note *Note) {
+	if r.Value == nil {
+		stored := s.SealAs(alias, key, r, note)
+		w.Add(&stored)
+		return
+	}
+	storedKey := s.compose(alias, key, r, note)
+	s.finish(w.Reserve(r, storedKey, len(s.prefix)+len(s.plaintext)+tagSize), s.plaintext)
+}
+
+// compose starts a record's envelope, and returns the key to store it under.
+func (s *Sealer) compose(alias []byte, key *Key, r *record.Record, note *Note) (storedKey []byte) {
+	k, plaintext := kindValue, note.append(s.plaintext[:0])
+	if r.Value == nil {
+		k = kindTombstone
+	}
+	if storedKey = r.Key; alias != nil {
+		storedKey, k, plaintext = alias, k-kindValue+kindKeyedValue, record.AppendBytes(plaintext, r.Key)
+	}
+	s.plaintext = append(r.Headers.AppendList(plaintext), r.Value...)
+	s.start(key, k, storedKey)
+	return storedKey
+}
+
 // Witness returns r in the clear, with a last header that vouches for it and holds the note.
 func (s *Sealer) Witness(key *Key, r *record.Record, note *Note) record.Record {
-	body := s.start(key, kindWitness, r.Key)
-	s.binding = record.AppendBytes(r.Headers.AppendList(s.binding), r.Value)
-	s.envelope = note.append(s.envelope)
-	s.encrypt(body)
+	s.start(key, kindWitness, r.Key)
+	s.binding.witness(r)
+	s.plaintext = note.append(s.plaintext[:0])
+	s.envelope = s.finish(s.envelope[:0], s.plaintext)
 	stored := *r
 	stored.Headers = s.carryAfter(r.Headers)
 	return stored
@@ -71,41 +87,36 @@ func (s *Sealer) Witness(key *Key, r *record.Record, note *Note) record.Record {
 
 // SealBlock returns the envelope of a block, for a record whose key is layout.
 func (s *Sealer) SealBlock(key *Key, layout, block []byte) []byte {
-	body := s.start(key, kindBlock, layout)
-	s.envelope = append(s.envelope, block...)
-	s.encrypt(body)
+	s.start(key, kindBlock, layout)
+	s.envelope = s.finish(s.envelope[:0], block)
 	return s.envelope
 }
 
 // SealEntry seals an entry of one of Weir's own logs. It opens only with the same context.
 func (k *Key) SealEntry(context, plaintext []byte) []byte {
 	var s Sealer
-	body := s.start(k, kindEntry, context)
-	s.envelope = append(s.envelope, plaintext...)
-	s.encrypt(body)
-	return s.envelope
+	s.start(k, kindEntry, context)
+	return s.finish(nil, plaintext)
 }
 
-// start writes the envelope's prefix and binding, and returns where its body begins.
-func (s *Sealer) start(key *Key, k kind, recordKey []byte) (body int) {
+// start gives the next envelope its nonce, prefix and binding.
+func (s *Sealer) start(key *Key, k kind, recordKey []byte) {
 	if !s.current || s.subkey.key != key || s.counter == math.MaxUint32 {
 		rand.Read(s.subkey.salt[:])
 		s.subkey.derive(key, s.subkey.salt)
 		s.current, s.counter = true, 0
+		s.prefix = append(append(append(s.prefix[:0], magic, version, 0), key.id[:]...), s.subkey.salt[:]...)
 	}
-	s.envelope = append(s.envelope[:0], magic, version, byte(k))
-	s.envelope = append(append(s.envelope, key.id[:]...), s.subkey.salt[:]...)
-	s.envelope = binary.AppendUvarint(s.envelope, uint64(s.counter))
-	s.binding = appendBinding(s.binding[:0], s.envelope, key, key.stream, s.partition, recordKey)
-	return len(s.envelope)
-}
-
-// encrypt replaces the envelope's body with its ciphertext and tag, in place.
-func (s *Sealer) encrypt(body int) {
+	s.prefix = binary.AppendUvarint(s.prefix[:prefixSize], uint64(s.counter))
+	s.prefix[kindAt] = byte(k)
 	binary.BigEndian.PutUint32(s.nonce[nonceSize-4:], s.counter)
 	s.counter++
-	s.envelope = slices.Grow(s.envelope, tagSize)
-	s.envelope = s.subkey.aead.Seal(s.envelope[:body], s.nonce[:], s.envelope[body:], s.binding)
+	s.binding.set(s.prefix, key, s.partition, recordKey)
+}
+
+// finish appends the envelope that was started.
+func (s *Sealer) finish(dst, plaintext []byte) []byte {
+	return s.subkey.aead.Seal(append(dst, s.prefix...), s.nonce[:], plaintext, s.binding.data)
 }
 
 func (s *Sealer) carryAfter(h record.Headers) record.Headers {

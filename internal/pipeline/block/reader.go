@@ -195,10 +195,15 @@ func cutEntry(src []byte, r *record.Record, note *seal.Note) (rest []byte, ok bo
 		return nil, false
 	}
 	note.Op = record.Op(src[0])
-	note.Source, rest, _ = record.CutBytes(src[1:])
-	note.Proof, rest, _ = record.CutBytes(rest)
-	r.Key, rest, _ = record.CutBytes(rest)
-	r.Headers, rest, _ = record.CutHeaderList(rest)
+	length, at := record.Varint(src, 1)
+	note.Source, at = record.Field(src, length, at)
+	length, at = record.Varint(src, at)
+	note.Proof, at = record.Field(src, length, at)
+	length, at = record.Varint(src, at)
+	if r.Key, at = record.Field(src, length, at); at > len(src) {
+		return nil, false
+	}
+	rest, _ = r.Headers.CutList(src[at:])
 	r.Value, rest, ok = record.CutBytes(rest)
 	return rest, ok && note.Op.Valid()
 }
