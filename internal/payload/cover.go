@@ -126,7 +126,7 @@ func (c *cover) member(exact, folded []byte) *cover {
 		return nil
 	}
 	for _, m := range c.members { // those that are listed come first
-		if m.listed && string(exact) == m.name || !m.listed && equalFolded(folded, m.name) {
+		if m.listed && string(exact) == m.name || !m.listed && (string(folded) == m.name || equalFolded(folded, m.name)) {
 			return m
 		}
 	}

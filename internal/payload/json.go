@@ -3,7 +3,6 @@ package payload
 import (
 	"bytes"
 	"encoding/json"
-	"strconv"
 
 	"github.com/weirproxy/weir/internal/expr"
 )
@@ -37,231 +36,210 @@ func decodeJSON(b []byte) (v any, err error) {
 func (c jsonCodec) scan(s *Scanner, p *Plan) {
 	switch _, framed := schemaID(s.doc); {
 	case framed && c.framed:
-		s.at = frameSize
+		s.document(frameSize, p.fields, p.masks)
 	case c.framed:
 		s.fail(ErrNotFramed)
 	case looksFramed(s.doc):
 		s.fail(ErrFramed)
+	default:
+		s.document(0, p.fields, p.masks)
 	}
-	s.document(p.fields, p.masks)
 }
 
-func (s *Scanner) document(fields *node, masks *cover) {
-	s.peek()
-	s.value(fields, masks, 0)
-	if s.peek(); s.at < len(s.doc) {
+// The methods below take the position at which to begin and return the one at which they
+// end, which keeps it in a register. After an error that is the end of the document.
+
+func (s *Scanner) document(at int, fields *node, masks *cover) {
+	start, _ := token(s.doc, at)
+	end, removed := s.planned(start, fields, masks, 0)
+	if removed {
+		s.postpone(edit{from: start, to: end, mask: removal})
+	}
+	if at, _ = token(s.doc, end); at < len(s.doc) {
 		s.fail(ErrNotJSON)
 	}
 }
 
-// peek skips white space and returns the next byte, or 0 at the end.
-func (s *Scanner) peek() byte {
-	for ; s.at < len(s.doc); s.at++ {
-		if c := s.doc[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
-			return c
-		}
-	}
-	return 0
+func (s *Scanner) refuse(err error) (end int) {
+	s.fail(err)
+	return len(s.doc)
 }
 
-// value scans the value that begins here. field and mask are its places in the
-// plan, and may be nil.
-func (s *Scanner) value(field *node, mask *cover, depth int) {
-	if field == nil && mask == nil {
-		s.descend(nil, nil, depth)
-		return
-	}
-	replacement, beneath := mask.plan(s.upcoming())
-	start := s.at
+// kinds tells a valid value's kind from its first byte.
+var kinds = [256]expr.Kind{
+	'"': expr.String, '{': expr.Object, '[': expr.Array, 't': expr.True, 'f': expr.False, 'n': expr.Null, '-': expr.Number,
+	'0': expr.Number, expr.Number, expr.Number, expr.Number, expr.Number, expr.Number, expr.Number, expr.Number, expr.Number, expr.Number,
+}
+
+var shapes = [expr.Object + 1]shape{expr.Null: aNull, expr.Array: anArray, expr.Object: anObject}
+
+// planned scans a value that has a place in the plan: field, mask or both. If the value is
+// to be removed, that is left to the caller.
+func (s *Scanner) planned(start int, field *node, mask *cover, depth int) (end int, removed bool) {
+	kind := kinds[byteAt(s.doc, start)]
+	replacement, beneath := mask.plan(shapes[kind])
 	if field != nil && field.whole {
 		s.whole++
 	}
-	kind, plain := s.descend(field, beneath, depth)
+	end, plain := s.value(start, field, beneath, depth)
 	if s.err != nil {
-		return
+		return len(s.doc), false
 	}
 	if field != nil {
-		s.capture(field, kind, s.doc[start:s.at], plain)
+		s.capture(field, kind, s.doc[start:end], plain)
 	}
 	switch {
+	case replacement != nil && replacement.Kind == Remove:
+		return end, true
 	case replacement != nil:
-		s.replace(replacement, kind, start)
+		s.postpone(edit{from: start, to: end, mask: replacement})
 	case beneath != nil && kind == expr.String:
-		s.name = appendUnquoted(s.name[:0], s.doc[start:s.at])
+		s.name = appendUnquoted(s.name[:0], s.doc[start:end])
 		s.refuseEmbedded(s.name)
 	}
+	return end, false
 }
 
-// upcoming tells the shape of the value that begins here.
-func (s *Scanner) upcoming() shape {
-	switch s.peek() {
-	case '{':
-		return anObject
-	case '[':
-		return anArray
-	case 'n':
-		return aNull
-	}
-	return aScalar
-}
-
-func (s *Scanner) descend(field *node, mask *cover, depth int) (kind expr.Kind, plain bool) {
-	switch s.peek() {
+// value scans any value. field and mask, which may be nil, are for what is inside it.
+func (s *Scanner) value(at int, field *node, mask *cover, depth int) (end int, plain bool) {
+	switch byteAt(s.doc, at) {
 	case '"':
-		return expr.String, s.text()
+		return s.text(at + 1)
 	case '{':
-		s.object(field, mask, depth+1)
-		return expr.Object, true
+		return s.object(at, field, mask, depth+1), true
 	case '[':
-		s.array(field, mask, depth+1)
-		return expr.Array, true
+		return s.array(at, field, mask, depth+1), true
 	case 't':
-		s.word("true")
-		return expr.True, true
+		return s.word(at, "true"), true
 	case 'f':
-		s.word("false")
-		return expr.False, true
+		return s.word(at, "false"), true
 	case 'n':
-		s.word("null")
-		return expr.Null, true
+		return s.word(at, "null"), true
 	}
-	s.number()
-	return expr.Number, true
+	return s.number(at), true
 }
 
 func (s *Scanner) capture(field *node, kind expr.Kind, raw []byte, plain bool) {
 	if field.whole {
 		s.whole--
 	}
-	v := expr.Value{Kind: kind}
+	var text []byte
 	switch {
 	case kind == expr.Number:
-		v.Text = raw
+		text = raw
 	case kind == expr.String && plain:
-		v.Text = raw[1 : len(raw)-1]
+		text = raw[1 : len(raw)-1]
 	case kind == expr.String:
 		from := len(s.decoded)
 		s.decoded = appendUnquoted(s.decoded, raw)
-		v.Text = s.decoded[from:]
+		text = s.decoded[from:]
 	}
 	for _, slot := range field.slots {
-		s.fields[slot] = v
+		s.fields[slot] = expr.Value{Kind: kind, Text: text}
 	}
 }
 
-func (s *Scanner) object(field *node, mask *cover, depth int) {
+// An openObject is what the members that matter need to know of their object.
+type openObject struct {
+	field *node
+	mask  *cover
+	id    uint64
+	depth int
+	first int             // where the first member that is not removed may begin
+	names map[string]bool // all so far, if every name matters
+}
+
+// object is where a scan spends its time. It makes no call for a member whose name does not
+// matter and whose value is a plain string.
+func (s *Scanner) object(at int, field *node, mask *cover, depth int) (end int) {
+	if depth > MaxDepth {
+		return s.refuse(ErrTooDeep)
+	}
+	doc := s.doc
+	at, c := token(doc, at+1)
+	if c == '}' {
+		return at + 1
+	}
 	s.objects++
-	object := s.objects
-	var names map[string]bool
-	if s.whole > 0 {
-		names = map[string]bool{}
-	}
+	var o openObject
+	o.field, o.mask, o.id, o.depth, o.first = field, mask, s.objects, depth, at
 	matters := field.sieve() | mask.sieve()
-	items := s.open('}', depth)
-	for items.more {
-		if names == nil {
-			s.skipMembers(&items, matters)
-		}
-		start := s.at
-		if s.peek() != '"' {
-			s.fail(ErrNotJSON)
-			return
-		}
-		plain := s.text()
-		var memberField *node
-		var memberMask *cover
-		if s.err == nil && (field != nil || mask != nil || names != nil) {
-			memberField, memberMask = s.match(s.doc[start:s.at], plain, field, mask, object, names)
-		}
-		if s.peek() != ':' {
-			s.fail(ErrNotJSON)
-			return
-		}
-		s.at++
-		removed := memberMask.removes(s.upcoming())
-		s.item(&items, start, memberField, memberMask, removed)
+	if s.whole > 0 {
+		matters = everyName
 	}
+	for c == '"' {
+		start := at
+		if at = skipPlainWords(doc, at+1); !pairAt(doc, at, '"', ':') || matters.mayHold(at-start-1, doc[start+1]) {
+			at = s.member(&o, start, at)
+		} else if at, c = token(doc, at+2); kinds[c] == expr.Number {
+			at = s.number(at)
+		} else if c != '"' {
+			at, _ = s.value(at, nil, nil, o.depth)
+		} else if at = skipPlainWords(doc, at+1); byteAt(doc, at) == '"' {
+			at++
+		} else {
+			at, _ = s.text(at)
+		}
+		if pairAt(doc, at, ',', '"') {
+			at, c = at+1, '"'
+		} else if at, c = token(doc, at); c == ',' {
+			at, c = token(doc, at+1)
+		} else if c == '}' {
+			return at + 1
+		} else {
+			break
+		}
+	}
+	return s.refuse(ErrNotJSON)
 }
 
-func (s *Scanner) array(field *node, mask *cover, depth int) {
+// member scans a member that may matter. Its name begins at start, and is plain up to at.
+func (s *Scanner) member(o *openObject, start, at int) (end int) {
+	doc, plain := s.doc, true
+	if byteAt(doc, at) == '"' {
+		at++
+	} else if at, plain = s.text(at); s.err != nil {
+		return len(doc)
+	}
+	field, mask := s.match(o, doc[start:at], plain)
+	at, c := token(doc, at)
+	if c != ':' || s.err != nil {
+		return s.refuse(ErrNotJSON)
+	}
+	at, _ = token(doc, at+1)
+	end, removed := s.planned(at, field, mask, o.depth)
+	if removed {
+		o.first = s.remove(start, end, o.first)
+	}
+	return end
+}
+
+func (s *Scanner) array(at int, field *node, mask *cover, depth int) (end int) {
+	if depth > MaxDepth {
+		return s.refuse(ErrTooDeep)
+	}
+	doc := s.doc
+	at, c := token(doc, at+1)
+	if c == ']' {
+		return at + 1
+	}
 	mask = mask.element()
-	items := s.open(']', depth)
-	for i := 0; items.more; i++ {
+	for i, first := 0, at; ; i++ {
 		var element *node
 		if field != nil {
 			element = field.elements[i]
 		}
-		s.item(&items, s.at, element, mask, mask.removes(s.upcoming()))
-	}
-}
-
-// A list is the members of an object or the elements of an array, while they are scanned.
-type list struct {
-	closer  byte
-	depth   int
-	more    bool
-	kept    bool // an item so far was not removed
-	lastEnd int  // where the previous item ended
-}
-
-func (s *Scanner) open(closer byte, depth int) list {
-	if depth > MaxDepth {
-		s.fail(ErrTooDeep)
-		return list{}
-	}
-	s.at++
-	if s.peek() == closer {
-		s.at++
-		return list{}
-	}
-	return list{closer: closer, depth: depth, more: true}
-}
-
-// item scans the value of the item that began at start, and the comma or bracket after it.
-func (s *Scanner) item(l *list, start int, field *node, mask *cover, removed bool) {
-	if removed {
-		mask = nil
-	}
-	s.value(field, mask, l.depth)
-	end := s.at
-	next := s.peek()
-	if l.more = next == ','; !l.more && next != l.closer {
-		s.fail(ErrNotJSON)
-		return
-	}
-	if s.at++; l.more {
-		s.peek()
-	}
-	// A removed item takes one comma with it: the one before, if there is one left.
-	switch {
-	case !removed:
-		l.kept = true
-	case l.kept:
-		s.cut(l.lastEnd, end)
-	case l.more:
-		s.cut(start, s.at)
-	default:
-		s.cut(start, end)
-	}
-	l.lastEnd = end
-}
-
-// replace masks the value that began at start and has just been scanned.
-func (s *Scanner) replace(m *Mask, kind expr.Kind, start int) {
-	raw := s.doc[start:s.at]
-	s.cut(start, s.at)
-	switch {
-	case m.Kind <= Null, m.Kind != Redact && kind == expr.Null:
-		s.out = append(s.out, "null"...)
-	case m.Kind == Hash && kind == expr.Number:
-		s.name = appendCanonical(s.name[:0], raw)
-		s.out = strconv.AppendInt(s.out, s.hashNumber(s.name), 10)
-	case kind == expr.String:
-		s.name = appendUnquoted(s.name[:0], raw)
-		s.out = appendQuoted(s.out, s.maskText(m, s.name))
-	case m.Kind == Redact, kind == expr.Number:
-		s.out = appendQuoted(s.out, s.maskText(m, raw))
-	default:
-		s.refuseMask()
+		removed := false
+		if element == nil && mask == nil {
+			end, _ = s.value(at, nil, nil, depth)
+		} else if end, removed = s.planned(at, element, mask, depth); removed {
+			first = s.remove(at, end, first)
+		}
+		if at, c = token(doc, end); c == ']' {
+			return at + 1
+		} else if c != ',' {
+			return s.refuse(ErrNotJSON)
+		}
+		at, _ = token(doc, at+1)
 	}
 }

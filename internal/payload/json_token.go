@@ -2,105 +2,105 @@ package payload
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-func (s *Scanner) word(word string) {
-	if rest := s.doc[s.at:]; len(rest) < len(word) || string(rest[:len(word)]) != word {
-		s.fail(ErrNotJSON)
-		return
+// byteAt is 0 at the end.
+func byteAt(doc []byte, at int) byte {
+	if uint(at) < uint(len(doc)) {
+		return doc[at]
 	}
-	s.at += len(word)
+	return 0
 }
 
-func (s *Scanner) number() {
-	start := s.at
-	s.accept('-')
-	if !s.accept('0') {
-		s.digits()
+// pairAt reports whether these two bytes stand at that position.
+func pairAt(doc []byte, at int, a, b byte) bool {
+	return at >= 0 && at < len(doc)-1 && binary.LittleEndian.Uint16(doc[at:]) == uint16(a)|uint16(b)<<8
+}
+
+// token skips white space, and returns the next byte and its position. The byte is 0 at the end.
+func token(doc []byte, at int) (int, byte) {
+	for ; uint(at) < uint(len(doc)); at++ {
+		if c := doc[at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return at, c
+		}
 	}
-	if s.accept('.') {
-		s.digits()
+	return at, 0
+}
+
+func (s *Scanner) word(at int, word string) (end int) {
+	if end = at + len(word); end > len(s.doc) || string(s.doc[at:end]) != word {
+		return s.refuse(ErrNotJSON)
+	}
+	return end
+}
+
+func (s *Scanner) number(start int) (end int) {
+	doc, first := s.doc, start
+	if byteAt(doc, first) == '-' {
+		first++
+	}
+	if end = first + 1; byteAt(doc, first) != '0' {
+		end = skipDigits(doc, first)
+	}
+	if end > first && byteAt(doc, end) == '.' {
+		first = end + 1
+		end = skipDigits(doc, first)
 	}
 	exponent := 0
-	if s.accept('e') || s.accept('E') {
-		_ = s.accept('+') || s.accept('-')
-		exponent = s.digits()
+	if end > first && byteAt(doc, end)|0x20 == 'e' {
+		first = end + 1
+		if sign := byteAt(doc, first); sign == '+' || sign == '-' {
+			first++
+		}
+		end = skipDigits(doc, first)
+		exponent = end - first
 	}
-	if s.at-start > MaxNumberLength || exponent > MaxExponentDigits {
-		s.fail(ErrHugeNumber)
+	switch {
+	case end == first: // some part has no digit
+		return s.refuse(ErrNotJSON)
+	case end-start > MaxNumberLength || exponent > MaxExponentDigits:
+		return s.refuse(ErrHugeNumber)
 	}
+	return end
 }
 
-func (s *Scanner) accept(c byte) bool {
-	if s.at == len(s.doc) || s.doc[s.at] != c {
-		return false
-	}
-	s.at++
-	return true
-}
-
-// digits scans one digit or more, and returns how many.
-func (s *Scanner) digits() int {
-	rest, n := s.doc[s.at:], 0
-	for n < len(rest) && rest[n]-'0' <= 9 {
-		n++
-	}
-	if s.at += n; n == 0 {
-		s.fail(ErrNotJSON)
-	}
-	return n
-}
-
-// text scans a string and reports whether it is plain: ASCII, without escapes.
-func (s *Scanner) text() (plain bool) {
-	doc, at := s.doc, s.at+1
+// text scans the rest of a string, and reports whether that is plain: ASCII, without escapes.
+func (s *Scanner) text(at int) (end int, plain bool) {
+	doc := s.doc
 	for plain = true; ; plain = false {
-		at = skipPlain(doc, at)
-		if at < len(doc) && doc[at] == '"' {
-			s.at = at + 1
-			return plain
+		if at = skipPlainWords(doc, at); len(doc)-at <= 8 {
+			at = skipPlain(doc, at)
 		}
-		_, size := special(doc[at:])
-		if size == 0 {
-			s.fail(ErrNotJSON)
-			return false
-		}
-		at += size
-	}
-}
-
-// skipPlain finds the next quote, backslash, control or non-ASCII byte, eight bytes at a time.
-func skipPlain(doc []byte, at int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; at+8 <= len(doc); at += 8 {
-		w := binary.LittleEndian.Uint64(doc[at:])
-		// A subtraction borrows, and so sets a byte's high bit, first at a byte that is sought.
-		if found := (w | (w - ' '*ones) | (w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones)) & highs; found != 0 {
-			return at + bits.TrailingZeros64(found)/8
+		switch c := byteAt(doc, at); {
+		case c == '"':
+			return at + 1, plain
+		case c == '\\' && escapes[byteAt(doc, at+1)] != 0:
+			at += 2
+		case c >= utf8.RuneSelf:
+			end = skipLiteral(doc, at)
+			if !utf8.Valid(doc[at:end]) {
+				return s.refuse(ErrNotJSON), false
+			}
+			at = end
+		default:
+			_, size := unescape(doc[at:])
+			if size == 0 {
+				return s.refuse(ErrNotJSON), false
+			}
+			at += size
 		}
 	}
-	for at < len(doc) && doc[at] >= ' ' && doc[at] < utf8.RuneSelf && doc[at] != '"' && doc[at] != '\\' {
-		at++
-	}
-	return at
 }
 
 var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// special decodes the escape or multi-byte character that b begins with. size is
-// 0 if there is none. Half a surrogate pair is U+FFFD, as it is to OPA.
-func special(b []byte) (r rune, size int) {
-	if len(b) < 2 {
+// unescape decodes the escape that b begins with. size is 0 if there is none. Half a
+// surrogate pair is U+FFFD, as it is to OPA.
+func unescape(b []byte) (r rune, size int) {
+	if len(b) < 2 || b[0] != '\\' {
 		return 0, 0
-	}
-	if b[0] != '\\' {
-		if r, size = utf8.DecodeRune(b); size == 1 {
-			return 0, 0
-		}
-		return r, size
 	}
 	if c := escapes[b[1]]; c != 0 {
 		return rune(c), 2
@@ -138,11 +138,11 @@ func hexEscape(b []byte) (r rune) {
 // appendUnquoted decodes a string that text has accepted.
 func appendUnquoted(dst, quoted []byte) []byte {
 	for at := 1; ; {
-		end := skipPlain(quoted, at)
+		end := skipLiteral(quoted, at)
 		if dst = append(dst, quoted[at:end]...); quoted[end] == '"' {
 			return dst
 		}
-		r, size := special(quoted[end:])
+		r, size := unescape(quoted[end:])
 		dst, at = utf8.AppendRune(dst, r), end+size
 	}
 }
@@ -151,18 +151,15 @@ func appendQuoted(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	for {
-		plain := skipPlain(text, 0)
-		if dst = append(dst, text[:plain]...); plain == len(text) {
+		literal := skipLiteral(text, 0)
+		if dst = append(dst, text[:literal]...); literal == len(text) {
 			return append(dst, '"')
 		}
-		switch c := text[plain]; {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c < ' ':
+		if c := text[literal]; c < ' ' {
 			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			dst = append(dst, c)
+		} else {
+			dst = append(dst, '\\', c)
 		}
-		text = text[plain+1:]
+		text = text[literal+1:]
 	}
 }

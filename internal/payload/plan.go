@@ -22,8 +22,9 @@ type node struct {
 	id       int
 	name     string
 	folded   string
+	bit      sieve // of folded
 	members  []*node
-	names    sieve
+	names    sieve // of members
 	elements map[int]*node
 
 	slots []int // of a field: where its value goes
@@ -80,8 +81,8 @@ func (p *Plan) member(parent *node, name string) *node {
 		return parent.members[i]
 	}
 	n := &node{id: p.nextID(), name: name, folded: fold(name)}
-	parent.members = append(parent.members, n)
-	parent.names |= sieveFor(n.folded)
+	n.bit = sieveFor(n.folded)
+	parent.members, parent.names = append(parent.members, n), parent.names|n.bit
 	return n
 }
 

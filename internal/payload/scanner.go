@@ -22,6 +22,8 @@ type Scanner struct {
 	seenIn  []uint64 // by place: the object in which its name last appeared
 	whole   int      // how many enclosing fields care about every name
 
+	postponed []edit // of JSON
+
 	out     []byte // the masked form of doc[:copied]
 	copied  int
 	edited  bool
@@ -42,6 +44,7 @@ func (p *Plan) Scan(s *Scanner, b []byte) error {
 func (s *Scanner) begin(p *Plan, b []byte) {
 	s.plan, s.doc, s.at, s.err, s.whole, s.unedited = p, b, 0, nil, 0, nil
 	s.out, s.copied, s.edited, s.maskErr, s.decoded = s.out[:0], 0, false, nil, s.decoded[:0]
+	s.postponed = s.postponed[:0]
 	s.fields = slices.Grow(s.fields[:0], p.slots)[:p.slots]
 	clear(s.fields)
 	s.seenIn = slices.Grow(s.seenIn[:0], p.places)[:p.places] // what it holds is from earlier objects
@@ -53,7 +56,10 @@ func (s *Scanner) Field(index int) expr.Value { return s.fields[index] }
 // Masked returns the payload of a successful Scan with its masks applied. Every
 // other field is as it was.
 func (s *Scanner) Masked() ([]byte, error) {
-	s.editTranscoded()
+	if s.err == nil {
+		s.editJSON()
+		s.editTranscoded()
+	}
 	switch {
 	case s.err != nil:
 		return nil, s.err

@@ -66,8 +66,8 @@ func (t transcoder) scan(s *Scanner, p *Plan) {
 	l := t.render(s, p.fields)
 	if s.err == nil && p.fields != nil {
 		doc := s.doc
-		s.doc, s.at = s.json, 0
-		s.document(p.fields, nil)
+		s.doc = s.json
+		s.document(0, p.fields, nil)
 		s.doc = doc
 	}
 	if s.err == nil && p.masks != nil {

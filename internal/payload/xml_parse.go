@@ -258,6 +258,20 @@ func xmlCharacters(doc []byte) (ascii, valid bool) {
 	return ascii, true
 }
 
+// peek skips white space, which is JSON's, and returns the next byte, or 0 at the end.
+func (s *Scanner) peek() (c byte) {
+	s.at, c = token(s.doc, s.at)
+	return c
+}
+
+func (s *Scanner) accept(c byte) bool {
+	if s.at == len(s.doc) || s.doc[s.at] != c {
+		return false
+	}
+	s.at++
+	return true
+}
+
 func (s *Scanner) skip(text string) bool {
 	if rest := s.doc[s.at:]; len(rest) < len(text) || string(rest[:len(text)]) != text {
 		return false

@@ -14,6 +14,9 @@ var ErrIDInHeader = errors.New("the record names its schema in a header, and Wei
 // CheckHeaders refuses a record that names a schema in a header. Confluent's deserializers
 // prefer that to a frame, so they would read other fields out of the bytes than a codec does.
 func CheckHeaders(p *catalog.Payload, headers record.Headers) error {
+	if len(headers.Encoded) == 0 {
+		return nil
+	}
 	inKey, inValue := hasSchema(p.Keys()), hasSchema(p.Values())
 	if !inKey && !inValue {
 		return nil
