@@ -7,6 +7,8 @@
 // are SQL's, and differ in what they make of a missing value.
 package expr
 
+import "slices"
+
 // An Expr is an immutable expression. Its constructors fold what is constant.
 type Expr struct {
 	op    Op
@@ -74,12 +76,12 @@ func Not(x *Expr) *Expr { return fold(&Expr{op: opNot, args: []*Expr{x}}) }
 func And(terms ...*Expr) *Expr {
 	e := &Expr{op: opAnd}
 	for i, term := range terms {
-		switch {
-		case term.op == opDefined && i+1 < len(terms) && term.args[0] == terms[i+1]:
-			// What holds is defined, so it need not be evaluated twice.
+		switch term = term.asCondition(); {
+		case term.op == opDefined && i+1 < len(terms) && terms[i+1].needs(term.args[0]):
+			// The next term asks as much.
 		case term.op != opConst:
 			e.args = append(e.args, term)
-		case !term.value.holds():
+		case !term.value.Kind.holds():
 			return Const(Value{})
 		}
 	}
@@ -90,21 +92,41 @@ func And(terms ...*Expr) *Expr {
 func Or(terms ...*Expr) *Expr {
 	e := &Expr{op: opOr}
 	for _, term := range terms {
-		switch {
+		switch term = term.asCondition(); {
 		case term.op != opConst:
 			e.args = append(e.args, term)
-		case term.value.holds():
+		case term.value.Kind.holds():
 			return Const(Bool(true))
 		}
 	}
 	return fold(e)
 }
 
+// asCondition strips from e what has no bearing on whether it holds. A rule that is
+// inlined into another comes in several such layers.
+func (e *Expr) asCondition() *Expr {
+	switch {
+	case (e.op == opAnd || e.op == opOr) && len(e.args) == 1:
+		return e.args[0]
+	case e.op == opOtherwise && e.args[1].op == opConst && !e.args[1].AlwaysHolds():
+		return e.args[0].asCondition()
+	case e.op == Equal && e.args[0].op == opConst && e.args[0].value.Kind == True && (e.args[1].op == opAnd || e.args[1].op == opOr):
+		return e.args[1].asCondition()
+	}
+	return e
+}
+
+// needs reports whether e looks at x first, and holds only if x is defined.
+func (e *Expr) needs(x *Expr) bool {
+	bare := e.asCondition()
+	return e == x || bare == x || (bare.op <= Contains || bare.op == opIn) && bare.args[0] == x
+}
+
 // Path returns the path of an expression made by Field.
 func (e *Expr) Path() (path Path, isField bool) { return e.path, e.op == opField }
 
 // AlwaysHolds reports whether e is a constant that holds.
-func (e *Expr) AlwaysHolds() bool { return e.op == opConst && e.value.holds() }
+func (e *Expr) AlwaysHolds() bool { return e.op == opConst && e.value.Kind.holds() }
 
 func fold(e *Expr) *Expr {
 	for _, arg := range e.args {
@@ -118,13 +140,18 @@ func fold(e *Expr) *Expr {
 	return e
 }
 
-// A set finds strings by hash, since lists of names can be long.
+// A set finds strings by hash if it is long, as lists of names can be.
 type set struct {
-	strings map[string]bool
+	strings map[string]bool // nil in a short set
 	others  []Value
 }
 
+const maxShortSet = 8
+
 func newSet(members []Value) *set {
+	if len(members) <= maxShortSet {
+		return &set{others: slices.Clone(members)}
+	}
 	s := &set{strings: map[string]bool{}}
 	for _, m := range members {
 		if m.Kind == String {
@@ -137,11 +164,11 @@ func newSet(members []Value) *set {
 }
 
 func (s *set) has(v Value) bool {
-	if v.Kind == String {
+	if v.Kind == String && s.strings != nil {
 		return s.strings[string(v.Text)]
 	}
 	for _, m := range s.others {
-		if sign, _ := order(v, m); sign == 0 {
+		if m.Kind == v.Kind && (string(m.Text) == string(v.Text) || v.Kind == Number && compareNumbers(v.Text, m.Text) == 0) {
 			return true
 		}
 	}

@@ -2,7 +2,9 @@ package expr
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -92,5 +94,72 @@ func TestOversizedProgramIsRefused(t *testing.T) {
 	}
 	if _, err := NewProgram(e); err == nil {
 		t.Error("accepted 2^60 parts")
+	}
+}
+
+// The constructors strip layers and drop terms. Built without them, an expression must answer alike.
+func TestSimplifyingKeepsEveryAnswer(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	values := []Value{{}, {Kind: Null}, Bool(false), Bool(true), number("1"), text("a"), {Kind: Array}}
+	var draw func(depth int) (built, bare *Expr)
+	draw = func(depth int) (built, bare *Expr) {
+		if depth == 0 {
+			leaf := []*Expr{Field(Path{Member("a")}), Field(Path{Member("b")}), Const(values[r.IntN(len(values))])}[r.IntN(3)]
+			return leaf, leaf
+		}
+		node := func(op Op, args ...*Expr) *Expr { return &Expr{op: op, args: args} }
+		x, bareX := draw(r.IntN(depth))
+		y, bareY := draw(r.IntN(depth))
+		c := Const(values[r.IntN(len(values))])
+		switch r.IntN(9) {
+		case 0:
+			return And(x), node(opAnd, bareX)
+		case 1:
+			return Or(x, y), node(opOr, bareX, bareY)
+		case 2:
+			return Not(x), node(opNot, bareX)
+		case 3:
+			return Otherwise(x, c), node(opOtherwise, bareX, c)
+		case 4:
+			return Binary(Equal, c, x), node(Equal, c, bareX)
+		case 5:
+			return And(Defined(x), Binary(Less, x, y)), node(opAnd, node(opDefined, bareX), node(Less, bareX, bareY))
+		case 6:
+			return And(Defined(x), Not(x)), node(opAnd, node(opDefined, bareX), node(opNot, bareX))
+		case 7:
+			return And(Defined(x), Or(x, c)), node(opAnd, node(opDefined, bareX), node(opOr, bareX, c))
+		}
+		return And(Defined(x), y), node(opAnd, node(opDefined, bareX), bareY)
+	}
+	answer := func(e *Expr, fields map[string]Value) Kind {
+		p, _ := NewProgram(e)
+		var slots []Value
+		for _, path := range p.Fields() {
+			slots = append(slots, fields[path[0].Name])
+		}
+		return p.Value(slots).Kind
+	}
+	for i := range 20_000 {
+		built, bare := draw(5)
+		fields := map[string]Value{"a": values[r.IntN(len(values))], "b": values[r.IntN(len(values))]}
+		if got, want := answer(built, fields), answer(bare, fields); got != want && want != undecided {
+			t.Fatalf("expression %d on %v: got kind %d, want %d", i, fields, got, want)
+		}
+	}
+}
+
+func TestShortAndLongSetsFindAlike(t *testing.T) {
+	members := []Value{text("1"), number("2.0"), Bool(true)}
+	for _, s := range []*set{newSet(members), newSet(slices.Repeat(members, maxShortSet))} {
+		for _, v := range []Value{text("1"), number("2"), number("2.0"), Bool(true)} {
+			if !s.has(v) {
+				t.Errorf("lacks %v", v)
+			}
+		}
+		for _, v := range []Value{number("1"), text("2.0"), text(""), Bool(false), {Kind: Array}} {
+			if s.has(v) {
+				t.Errorf("has %v", v)
+			}
+		}
 	}
 }

@@ -53,8 +53,8 @@ func (p *Program) Fields() []Path { return p.fields }
 // Holds evaluates the program, without allocating, over one value for each of
 // its Fields. It cannot decide how two arrays or two objects compare.
 func (p *Program) Holds(fields []Value) (holds, decided bool) {
-	v := p.root.eval(fields)
-	return v.Kind != undecided && v.holds(), v.Kind != undecided
+	k := p.root.kind(fields)
+	return k != undecided && k.holds(), k != undecided
 }
 
 // Value evaluates a program of SQL's operators.
@@ -69,58 +69,64 @@ func (e *Expr) eval(fields []Value) Value {
 		return e.value
 	case opField:
 		return fields[e.slot]
-	case opAnd, opOr:
-		return e.evalTerms(fields)
 	case opSQL:
 		return e.sql.eval(e.args, fields)
+	case opOtherwise:
+		if x := e.args[0].eval(fields); x.Kind != Undefined {
+			return x
+		}
+		return e.args[1].eval(fields)
+	}
+	return Value{Kind: e.kind(fields)}
+}
+
+// kind is the Kind of eval, which for most operators is all there is to their value.
+func (e *Expr) kind(fields []Value) Kind {
+	switch e.op {
+	case opField:
+		return fields[e.slot].Kind
+	case opConst, opSQL, opOtherwise:
+		return e.eval(fields).Kind
+	case opAnd, opOr: // they stop at the first term that settles them
+		settles := e.op == opOr
+		for _, term := range e.args {
+			if k := term.kind(fields); k == undecided {
+				return k
+			} else if k.holds() == settles {
+				return trueIf(settles)
+			}
+		}
+		return trueIf(!settles)
+	case opNot, opDefined:
+		k := e.args[0].kind(fields)
+		if k == undecided {
+			return k
+		}
+		return trueIf(e.op == opNot && !k.holds() || e.op == opDefined && k != Undefined)
 	}
 
 	x := e.args[0].eval(fields)
 	switch {
-	case x.Kind == undecided:
-		return x
-	case e.op == opNot:
-		return trueIf(!x.holds())
-	case e.op == opDefined:
-		return trueIf(x.Kind != Undefined)
-	case e.op == opOtherwise && x.Kind == Undefined:
-		return e.args[1].eval(fields)
-	case e.op == opOtherwise, x.Kind == Undefined:
-		return x
+	case x.Kind == Undefined, x.Kind == undecided:
+		return x.Kind
 	case e.op == opIn:
-		return Bool(e.set.has(x))
+		return Bool(e.set.has(x)).Kind
 	}
-
-	y := e.args[1].eval(fields)
-	switch {
+	switch y := e.args[1].eval(fields); {
 	case y.Kind == Undefined, y.Kind == undecided:
-		return y
+		return y.Kind
 	case e.op >= StartsWith:
-		return matchText(e.op, x, y)
+		return matchText(e.op, x, y).Kind
+	default:
+		return compare(e.op, x, y).Kind
 	}
-	return compare(e.op, x, y)
 }
 
-// evalTerms stops at the first term that settles an And or an Or.
-func (e *Expr) evalTerms(fields []Value) Value {
-	settles := e.op == opOr
-	for _, term := range e.args {
-		v := term.eval(fields)
-		if v.Kind == undecided {
-			return v
-		}
-		if v.holds() == settles {
-			return trueIf(settles)
-		}
-	}
-	return trueIf(!settles)
-}
-
-func trueIf(condition bool) Value {
+func trueIf(condition bool) Kind {
 	if condition {
-		return Value{Kind: True}
+		return True
 	}
-	return Value{}
+	return Undefined
 }
 
 func compare(op Op, x, y Value) Value {

@@ -87,7 +87,7 @@ func connective(settles bool, terms []*Expr) *Expr {
 		for _, term := range args {
 			if v := ToBoolean(term.eval(fields)); v.Kind == Unknown {
 				result = v
-			} else if v.holds() == settles {
+			} else if v.Kind.holds() == settles {
 				return v
 			}
 		}

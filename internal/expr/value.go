@@ -42,8 +42,8 @@ func Bool(b bool) Value {
 	return Value{Kind: False}
 }
 
-// holds reports whether a Rego rule goes on past v.
-func (v Value) holds() bool { return v.Kind != Undefined && v.Kind != False && v.Kind != Unknown }
+// holds reports whether a Rego rule goes on past a value of this kind.
+func (k Kind) holds() bool { return k != Undefined && k != False && k != Unknown }
 
 // order compares two defined values as Rego does: by kind first. It cannot
 // order two arrays or two objects.
