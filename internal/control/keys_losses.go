@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/pipeline/block"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/seal"
@@ -89,7 +92,7 @@ func (c *caller) surveyPartition(ctx context.Context, loss *api.Loss, doomed map
 	if err != nil {
 		return err
 	}
-	var decoder wire.Decoder
+	var decoder keyDecoder
 	for next := start; next < end; {
 		if loss.Records == 0 {
 			loss.From = next
@@ -113,7 +116,7 @@ func (c *caller) surveyPartition(ctx context.Context, loss *api.Loss, doomed map
 }
 
 // countLosses returns the offset after the batches. One that is damaged is lost already.
-func countLosses(loss *api.Loss, doomed map[seal.KeyID]bool, decoder *wire.Decoder, stored []byte, from int64) (next int64) {
+func countLosses(loss *api.Loss, doomed map[seal.KeyID]bool, decoder *keyDecoder, stored []byte, from int64) (next int64) {
 	for next = from; ; {
 		batch, rest, err := wire.CutBatch(stored)
 		if stored = rest; errors.Is(err, wire.ErrOldFormat) {
@@ -123,14 +126,39 @@ func countLosses(loss *api.Loss, doomed map[seal.KeyID]bool, decoder *wire.Decod
 			return next
 		}
 		next = max(next, batch.NextOffset())
-		records, _ := decoder.Decode(&batch, maxSurveyBatch)
+		for offset, key := range decoder.keys(&batch) {
+			if offset >= from && doomed[key] {
+				if loss.Records++; loss.Records == 1 {
+					loss.From = offset
+				}
+				loss.Resumes = offset + 1
+			}
+		}
+	}
+}
+
+type keyDecoder struct {
+	wire.Decoder
+	blocks block.Reader
+}
+
+// keys yields the offset of each sealed record in a batch, and the key that it names.
+func (d *keyDecoder) keys(batch *wire.Batch) iter.Seq2[int64, seal.KeyID] {
+	return func(yield func(int64, seal.KeyID) bool) {
+		records, _ := d.Decode(batch, maxSurveyBatch)
+		if unpacked, err := d.blocks.Unpack(&batch.Header, records, math.MaxInt32); err == nil {
+			records = unpacked
+		}
 		for i := range records {
 			var e seal.Envelope
-			if r := &records[i]; r.Offset >= from && e.Find(r) && doomed[e.Key] {
-				if loss.Records++; loss.Records == 1 {
-					loss.From = r.Offset
-				}
-				loss.Resumes = r.Offset + 1
+			r := &records[i]
+			if b := d.blocks.At(r.Offset); b != nil {
+				e.Key = b.Key()
+			} else if !e.Find(r) {
+				continue
+			}
+			if !yield(r.Offset, e.Key) {
+				return
 			}
 		}
 	}

@@ -51,7 +51,7 @@ func fetching(user string) func(*site, []string) func() {
 			if b, _, _ := wire.CutBatch(released.Batches); int(b.Count) != len(values) {
 				panic("records are missing")
 			}
-			wire.Return(released.Batches)
+			wire.Return(released.Buffer)
 		}
 	}
 }

@@ -46,8 +46,11 @@ type Read struct {
 
 // Released is what a reader gets for a Read.
 type Released struct {
-	// Batches is a borrowed buffer, for the caller to give back.
-	Batches []byte
+	// Batches lie in Buffer, which is borrowed and for the caller to give back. If that is
+	// nil, they are the start of the read's own, which needed no change.
+	Batches, Buffer []byte
+	// Taken is how many of the read's bytes they were made from.
+	Taken int
 	// Next is the first offset that has not been dealt with. Those from Shown up to
 	// it are hidden, and no released batch reaches over them.
 	Shown, Next int64
@@ -91,12 +94,17 @@ func (p *Pipeline) Release(ctx context.Context, read Read) (Released, error) {
 	}
 	r.bench = p.takeBench()
 	defer p.returnBench(r.bench)
-	r.out = Released{Batches: wire.Borrow(len(read.Batches)), Shown: read.From, Next: read.From, Filtered: view.Filters() || r.selector != nil}
+	r.out = Released{Shown: read.From, Next: read.From, Filtered: view.Filters() || r.selector != nil}
 	slices.SortFunc(r.Aborted, func(a, b Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 
 	if r.keys, err = p.keyFinder(ctx, read.Stream); err == nil {
 		r.find = r.key
 		err = r.release(ctx)
+	}
+	if r.borrowed {
+		r.out.Buffer = r.out.Batches
+	} else {
+		r.out.Batches = slices.Clip(r.out.Batches) // whoever appends must not write into the read
 	}
 	r.reportRead()
 	r.destroyed.report(&r, record.Withheld, "skipped")
@@ -124,6 +132,7 @@ type releaser struct {
 	keys     keyFinder
 	aborting map[int64]bool // the producers whose open transaction will abort
 	out      Released
+	borrowed bool // out.Batches is a buffer of its own
 
 	proofs map[int64][]byte // of the batch at hand, by offset
 
@@ -143,7 +152,7 @@ func (r *releaser) release(ctx context.Context) error {
 		case errors.Is(err, wire.ErrPartial):
 			return nil
 		case errors.Is(err, wire.ErrOldFormat) && verbatim:
-			err = r.emit(append(r.out.Batches, batch.Raw...), &batch.Header)
+			err = r.emit(r.unchanged(batch.Raw), &batch.Header)
 		case errors.Is(err, wire.ErrOldFormat):
 			err = r.skipBatch(&batch.Header, classify(err))
 		case err != nil:
@@ -154,9 +163,27 @@ func (r *releaser) release(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rest = after
+		rest, r.out.Taken = after, len(r.Batches)-len(after)
 	}
 	return nil
+}
+
+// unchanged returns the output with one more stored batch. Up to the first change, that needs no copy.
+func (r *releaser) unchanged(batch []byte) []byte {
+	if end := len(r.out.Batches) + len(batch); !r.borrowed && len(r.out.Batches) == r.out.Taken {
+		return r.Batches[:end]
+	}
+	return append(r.room(len(batch), len(batch)), batch...)
+}
+
+// room returns the output in a buffer of its own, with room for what becomes of a stored batch.
+func (r *releaser) room(stored, released int) []byte {
+	if !r.borrowed { // the other batches will probably grow alike
+		expected := min(int64(len(r.Batches))*int64(released)/int64(stored), int64(max(r.Limit, len(r.Batches))))
+		r.out.Batches, r.borrowed = append(wire.Borrow(max(int(expected), len(r.out.Batches)+released)), r.out.Batches...), true
+	}
+	r.out.Batches = wire.Grow(r.out.Batches, released)
+	return r.out.Batches
 }
 
 func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim bool) error {
@@ -166,7 +193,7 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 	case err != nil:
 		return r.skipBatch(&batch.Header, err)
 	case verbatim && !hasReserved(records):
-		return r.emit(append(r.out.Batches, batch.Raw...), &batch.Header)
+		return r.emit(r.unchanged(batch.Raw), &batch.Header)
 	case batch.Control():
 		return r.releaseMarker(&batch.Header, records)
 	case aborted && !verbatim: // with its other batches sent as they are, the client does the leaving out
@@ -182,7 +209,7 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 
 	header := batch.Header
 	header.SetCodec(wire.Uncompressed)
-	w := wire.NewBatchWriter(r.out.Batches, header)
+	w := wire.NewBatchWriter(r.room(len(batch.Raw), r.releasedSize(batch, len(records))), header)
 	for i := range records {
 		if records[i].Offset < r.From {
 			continue
@@ -201,6 +228,15 @@ func (r *releaser) releaseBatch(ctx context.Context, batch *wire.Batch, verbatim
 		return cmp.Or(r.emit(w.Discard(), &w.Header), err)
 	}
 	return cmp.Or(r.emit(w.Finish(), &w.Header), err)
+}
+
+// releasedSize is a guess, made to be seldom too small. An envelope takes more than attribution does.
+func (r *releaser) releasedSize(batch *wire.Batch, records int) int {
+	const attribution = 48 // with the record's framing
+	if inBlocks := r.blocks.Size(); inBlocks > 0 {
+		return inBlocks + attribution*records
+	}
+	return max(len(batch.Raw), r.decoder.Size())
 }
 
 func hasReserved(records []record.Record) bool {

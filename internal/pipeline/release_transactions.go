@@ -5,6 +5,8 @@ import (
 	"github.com/weirproxy/weir/internal/wire"
 )
 
+const markerSize = 80 // about that of a control batch
+
 // Aborted names a transaction that was rolled back.
 type Aborted struct{ Producer, FirstOffset int64 }
 
@@ -33,5 +35,5 @@ func (r *releaser) releaseMarker(h *wire.Header, records []record.Record) error 
 	if r.out.Filtered || h.BaseOffset < r.From {
 		return r.emit(r.out.Batches, h)
 	}
-	return r.emit(wire.AppendMarker(r.out.Batches, *h, marker), h)
+	return r.emit(wire.AppendMarker(r.room(markerSize, markerSize), *h, marker), h)
 }

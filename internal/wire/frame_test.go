@@ -66,7 +66,7 @@ func TestAnAnswerOutOfTurnIsAnError(t *testing.T) {
 
 func TestABorrowedBufferIsEmptyAndLargeEnough(t *testing.T) {
 	Return(make([]byte, 3000))
-	for _, size := range []int{0, 1, 1024, 1025, 2048, 3001, 1<<largestClass + 1} {
+	for _, size := range []int{0, 1, 1024, 1025, 2048, 3001, 1<<largestBits + 1} {
 		if b := Borrow(size); len(b) != 0 || cap(b) < size {
 			t.Errorf("for %d bytes: length %d, capacity %d", size, len(b), cap(b))
 		}

@@ -133,6 +133,9 @@ func (r *Reader) restore(stored []record.Record) []record.Record {
 	return r.records
 }
 
+// Size is how many bytes the unpacked blocks take, decompressed.
+func (r *Reader) Size() int { return r.size }
+
 // At returns the block that holds an offset, or nil if none that was unpacked does.
 func (r *Reader) At(offset int64) *Block {
 	if position := uint64(offset - r.base); position < uint64(len(r.slots)) {

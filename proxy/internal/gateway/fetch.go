@@ -146,12 +146,14 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 		batches.Aborted = append(batches.Aborted, pipeline.Aborted{Producer: t.ProducerID, FirstOffset: t.FirstOffset})
 	}
 	released, err := r.cfg.Pipeline.Release(r.ctx, batches)
+	r.noteSwelling(c.base, &released)
 	released.Batches = r.closeGap(c, released)
-	if small := released.Batches; c.through() != nil && len(small) < cap(small)/4 { // many views may share what was fetched once
-		released.Batches = append(wire.Borrow(len(small)), small...)
-		wire.Return(small)
+	if small := released.Batches; len(small) < cap(released.Buffer)/4 { // a filter left little, and many views may share one fetch
+		small = append(wire.Borrow(len(small)), small...)
+		wire.Return(released.Buffer)
+		released.Batches, released.Buffer = small, small
 	}
-	r.request.Keep(released.Batches)
+	r.request.Keep(released.Buffer)
 	if released.Filtered {
 		c.answer.AbortedTransactions = c.answer.AbortedTransactions[:0]
 	}

@@ -6,6 +6,7 @@ package gateway
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -89,12 +90,11 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 	ask, asked, last = kmsg.NewPtrFetchRequest(), make(map[partitionRef]*cursor, len(r.cursors)), true
 	ask.Version, ask.IsolationLevel, ask.Rack = r.req.Version, r.req.IsolationLevel, r.req.Rack
 	ask.ReplicaID, ask.SessionEpoch = consumerID, noSession
-	ask.MaxBytes = int32(max(r.room, 0))
-	ask.MinBytes = min(r.req.MinBytes, ask.MaxBytes)
 	ask.MaxWaitMillis = int32(max((time.Until(r.deadline) + time.Millisecond - 1).Milliseconds(), 0))
 	if ask.Version < firstFetchByID && r.identified() {
 		r.raise(ask, firstFetchByID)
 	}
+	least := swelling(math.Inf(1))
 	for i := range r.cursors {
 		c := &r.cursors[i]
 		if !c.due {
@@ -111,7 +111,8 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 			}
 			p := kmsg.NewFetchRequestTopicPartition()
 			p.Partition, p.FetchOffset = c.index, c.offset
-			p.CurrentLeaderEpoch, p.PartitionMaxBytes = c.asked.CurrentLeaderEpoch, c.asked.PartitionMaxBytes
+			p.CurrentLeaderEpoch, p.PartitionMaxBytes = c.asked.CurrentLeaderEpoch, r.swellings[c.base.ID].stored(c.asked.PartitionMaxBytes)
+			least = min(least, r.swellings[c.base.ID])
 			t := &ask.Topics[len(ask.Topics)-1]
 			t.Partitions, asked[ref], c.due = append(t.Partitions, p), c, false
 		case first.offset == c.offset && first.asked.CurrentLeaderEpoch == c.asked.CurrentLeaderEpoch:
@@ -120,6 +121,8 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 			c.behind, last = first, false
 		}
 	}
+	ask.MaxBytes = least.stored(int32(max(r.room, 0)))
+	ask.MinBytes = min(least.stored(r.req.MinBytes), ask.MaxBytes)
 	return ask, asked, last
 }
 

@@ -115,6 +115,7 @@ type session struct {
 	hadTurn    bool
 	fetches    fetchSession
 	passed     stretches
+	swellings  map[record.ID]swelling // by stream
 	members    map[member]*subscription
 	shares     map[member]*shareSession
 	lostShares []kmsg.ShareFetchRequestForgottenTopicsData

@@ -140,7 +140,7 @@ func (x *exchange) releaseShare(at sharedPartition, p *kmsg.ShareFetchResponseTo
 		h := wire.Header{BaseOffset: p.AcquiredRecords[n-1].LastOffset, LeaderEpoch: released.Last.LeaderEpoch, MaxTimestamp: -1, Producer: wire.NoProducer}
 		released.Batches = wire.AppendMarker(released.Batches, h, wire.Marker{Commit: true})
 	}
-	x.request.Keep(released.Batches)
+	x.request.Keep(released.Buffer)
 	if len(released.Batches) > 0 {
 		p.Records = released.Batches
 	}

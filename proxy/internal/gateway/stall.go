@@ -191,7 +191,7 @@ func (x *exchange) probe(at sharedPartition, st *stall) error {
 	released, err := x.cfg.Pipeline.Release(ctx, pipeline.Read{
 		Caller: x.caller, Stream: stream, Partition: at.index, From: st.held.AcquiredRecords[0].FirstOffset, Batches: st.held.Records,
 	})
-	wire.Return(released.Batches)
+	wire.Return(released.Buffer)
 	if err != nil && pipeline.CauseOf(err) == pipeline.Invalid {
 		return nil
 	}

@@ -38,7 +38,7 @@ func (c *Conn) accept() error {
 	if cfg.Listen.TLS == nil {
 		return nil
 	}
-	secured := tls.Server(c.socket, cfg.Listen.TLS)
+	secured := tls.Server(&cork{Conn: c.socket}, cfg.Listen.TLS)
 	secured.SetWriteDeadline(c.loginBy)
 	if err := secured.Handshake(); err != nil {
 		if header, ok := errors.AsType[tls.RecordHeaderError](err); ok {

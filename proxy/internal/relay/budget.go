@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/weirproxy/weir/internal/wire"
 )
@@ -132,7 +133,7 @@ type hold struct {
 }
 
 func (h *hold) borrow(ctx context.Context, size int) ([]byte, error) {
-	if err := h.budget.acquire(ctx, h, size); err != nil {
+	if err := h.budget.acquire(ctx, h, wire.Room(size)); err != nil {
 		return nil, err
 	}
 	b := wire.Borrow(size)[:size]
@@ -145,22 +146,36 @@ func (h *hold) Count(size int) { h.budget.add(h, size) }
 
 // Keep takes over a borrowed buffer, until the request is answered.
 func (h *hold) Keep(b []byte) {
-	h.Count(len(b))
-	h.buffers = append(h.buffers, b)
+	if cap(b) > 0 {
+		h.Count(cap(b))
+		h.buffers = append(h.buffers, b)
+	}
 }
 
 // Release gives back all that is held so far. No byte slice of the request, or of a
 // response to it, may be used afterwards.
 func (h *hold) Release() { h.keepOnly(nil) }
 
-// keepOnly is Release and then Keep, with no moment between them in which there seems to be room.
-func (h *hold) keepOnly(kept []byte) {
-	for _, b := range h.buffers {
+// keepOnly is Release, but for the buffers that parts point into.
+func (h *hold) keepOnly(parts [][]byte) {
+	starts := make([]uintptr, 0, 16)
+	for _, part := range parts {
+		starts = append(starts, address(part))
+	}
+	slices.Sort(starts)
+	size := 0
+	h.buffers = slices.DeleteFunc(h.buffers, func(b []byte) bool {
+		if i, _ := slices.BinarySearch(starts, address(b)); i < len(starts) && starts[i] < address(b)+uintptr(cap(b)) {
+			size += cap(b)
+			return false
+		}
 		wire.Return(b)
+		return true
+	})
+	if size != 0 || h.size != 0 {
+		h.budget.add(h, size-h.size)
 	}
-	h.buffers = nil
-	if kept != nil {
-		h.buffers = [][]byte{kept}
-	}
-	h.budget.add(h, len(kept)-h.size)
 }
+
+// address is only ever compared. Buffers lie on the heap, where nothing moves.
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }

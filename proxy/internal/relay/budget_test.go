@@ -89,7 +89,9 @@ func TestBudgetFullOfRequestsLetsInOneAnswerAtATime(t *testing.T) {
 			t.Fatal("no answer was let in")
 		}
 		admitted := asks(t, second, large)
-		if first.keepOnly(make([]byte, 1)); admitted() {
+		answer := make([]byte, 1)
+		first.Keep(answer)
+		if first.keepOnly([][]byte{answer}); admitted() {
 			t.Error("a second was let in while the first was being written")
 		}
 		if first.Release(); !admitted() {
@@ -108,5 +110,16 @@ func TestWaiterThatGivesUpLeavesNothingBehind(t *testing.T) {
 	}
 	if hog.Release(); b.used != 0 || len(b.byUser) != 0 {
 		t.Errorf("%d bytes are still counted: %v", b.used, b.byUser)
+	}
+}
+
+func TestAnAnswerKeepsJustTheBuffersThatItPointsInto(t *testing.T) {
+	h := &hold{budget: newBudget(testBudget)}
+	buffers := [][]byte{make([]byte, 10), make([]byte, 200), make([]byte, 3000)}
+	for _, b := range buffers {
+		h.Keep(b)
+	}
+	if h.keepOnly([][]byte{buffers[2][2999:], make([]byte, 5), buffers[0][:1:1]}); len(h.buffers) != 2 || h.budget.used != 3010 {
+		t.Errorf("it keeps %d buffers, which count for %d bytes", len(h.buffers), h.budget.used)
 	}
 }

@@ -255,26 +255,11 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 			return err
 		}
 	}
-	frame := wire.AppendResponse(wire.Borrow(r.size), r.CorrelationID, resp)
+	frame := wire.ResponseFrame(r.CorrelationID, resp)
 	c.answered = c.answered || ownAPI(int16(r.Key)) < 0
-	r.keepOnly(frame) // a slow client then holds one copy, not three
-	return c.write(frame)
-}
-
-func (c *Conn) write(frame []byte) error {
-	for len(frame) > 0 {
-		c.socket.SetWriteDeadline(time.Now().Add(c.server.cfg.Limits.Stall))
-		n, err := c.socket.Write(frame[:min(len(frame), chunk)])
-		switch {
-		case isTimeout(err):
-			c.stalled = true
-			return fmt.Errorf("the client has not read its answer for %v", c.server.cfg.Limits.Stall)
-		case err != nil:
-			return errLeft
-		}
-		frame = frame[n:]
-	}
-	return nil
+	r.Keep(frame.Buffer)
+	r.keepOnly(frame.Parts) // a slow client then holds one copy of its records, not two
+	return c.write(frame.Parts)
 }
 
 func isTimeout(err error) bool {

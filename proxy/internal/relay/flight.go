@@ -37,7 +37,7 @@ func (c *Conn) produce(r *Request) error {
 	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: c.newHold()}, c.link
 	f.request.answering = true
 	if f.Forward != nil {
-		c.watching(func() { f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward, r.size) })
+		c.watching(func() { f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward) })
 	}
 	f.Sent()
 	r.Release()

@@ -35,6 +35,7 @@ const (
 	maxBrokers      = 4096
 	maxInFlight     = 64 // produce requests per connection
 	chunk           = 256 << 10
+	linkBuffer      = 512 // so that a write's answer comes in one read with its length
 
 	// A frame of up to smallHold bytes does not wait for other users, so that heartbeats
 	// get through when bulk data is held back.

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -29,6 +30,7 @@ type Link struct {
 	address  string
 	socket   net.Conn
 	raw      net.Conn
+	input    *bufio.Reader
 	versions *kmsg.ApiVersionsResponse
 	sent     int32
 	lastUsed atomic.Int64 // Unix nanoseconds
@@ -50,8 +52,9 @@ func DialLink(ctx context.Context, e wire.Endpoint, address string) (*Link, erro
 		if cfg.ServerName == "" {
 			cfg.ServerName, _, _ = net.SplitHostPort(address)
 		}
-		l.socket = tls.Client(raw, cfg)
+		l.socket = tls.Client(&cork{Conn: raw}, cfg)
 	}
+	l.input = bufio.NewReaderSize(l.socket, linkBuffer)
 	if err = l.askVersions(ctx); err == nil && e.SASL != nil {
 		err = l.logIn(ctx, e.SASL)
 	}
@@ -146,26 +149,26 @@ func (l *Link) stale() bool {
 		return false
 	}
 	l.socket.SetReadDeadline(time.Now().Add(time.Millisecond))
-	_, err := l.socket.Read(make([]byte, 1))
+	_, err := l.input.Peek(1)
 	return !isTimeout(err)
 }
 
 func (l *Link) call(ctx context.Context, clientID *string, req kmsg.Request, h *hold) (kmsg.Response, error) {
-	correlation, err := l.send(clientID, req, 0)
+	correlation, err := l.send(clientID, req)
 	if err != nil {
 		return nil, err
 	}
 	return l.receive(ctx, correlation, req, h)
 }
 
-func (l *Link) send(clientID *string, req kmsg.Request, sizeHint int) (correlation int32, err error) {
+func (l *Link) send(clientID *string, req kmsg.Request) (correlation int32, err error) {
 	l.sent++
-	frame := wire.AppendRequest(wire.Borrow(sizeHint), l.sent, clientID, req)
-	defer wire.Return(frame)
+	frame := wire.RequestFrame(l.sent, clientID, req)
+	defer wire.Return(frame.Buffer)
 	now := time.Now()
 	l.lastUsed.Store(now.UnixNano())
 	l.socket.SetWriteDeadline(now.Add(answerTimeout))
-	if _, err := l.socket.Write(frame); err != nil {
+	if err := writeTogether(l.socket, frame.Parts); err != nil {
 		return 0, l.fail(err)
 	}
 	return l.sent, nil
@@ -175,7 +178,7 @@ func (l *Link) send(clientID *string, req kmsg.Request, sizeHint int) (correlati
 func (l *Link) receive(ctx context.Context, correlation int32, req kmsg.Request, h *hold) (kmsg.Response, error) {
 	l.socket.SetReadDeadline(time.Now().Add(answerTimeout + allowed(req)))
 	var prefix [4]byte
-	if _, err := io.ReadFull(l.socket, prefix[:]); err != nil {
+	if _, err := io.ReadFull(l.input, prefix[:]); err != nil {
 		return nil, l.fail(err)
 	}
 	size := int64(binary.BigEndian.Uint32(prefix[:]))
@@ -191,7 +194,7 @@ func (l *Link) receive(ctx context.Context, correlation int32, req kmsg.Request,
 	} else if frame, err = h.borrow(ctx, int(size)); err != nil {
 		return nil, l.fail(err)
 	}
-	if _, err := io.ReadFull(l.socket, frame); err != nil {
+	if _, err := io.ReadFull(l.input, frame); err != nil {
 		return nil, l.fail(err)
 	}
 	resp, err := wire.ParseResponse(frame, correlation, req)

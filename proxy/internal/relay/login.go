@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -131,7 +132,7 @@ func (c *Conn) stepBare(token []byte) error {
 	if err != nil {
 		return unlessReported(err) // this form has no way to tell the client
 	}
-	return c.write(kbin.AppendBytes(nil, reply))
+	return c.write(net.Buffers{kbin.AppendBytes(nil, reply)})
 }
 
 func (c *Conn) step(token []byte) ([]byte, error) {
