@@ -46,98 +46,103 @@ linters:
             - pkg: github.com/weirproxy/weir
               desc: a package imports only what stands below it
           allow: [&record github.com/weirproxy/weir/internal/record]
+        smallfile:
+          list-mode: lax
+          files: ["!$test", "${config-path}/internal/smallfile/**"]
+          deny: *layers
+          allow: [&smallfile github.com/weirproxy/weir/internal/smallfile]
         yamlfile:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/yamlfile/**"]
           deny: *layers
-          allow: [&yamlfile github.com/weirproxy/weir/internal/yamlfile]
+          allow: [*smallfile, &yamlfile github.com/weirproxy/weir/internal/yamlfile]
         wire:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/wire/**"]
           deny: *layers
-          allow: [*record, *yamlfile, &wire github.com/weirproxy/weir/internal/wire]
+          allow: [*record, *smallfile, *yamlfile, &wire github.com/weirproxy/weir/internal/wire]
         catalog:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/catalog/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, &catalog github.com/weirproxy/weir/internal/catalog]
+          allow: [*record, *smallfile, *yamlfile, *wire, &catalog github.com/weirproxy/weir/internal/catalog]
         login:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/login/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, &login github.com/weirproxy/weir/internal/login]
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, &login github.com/weirproxy/weir/internal/login]
         expressions:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/expr/**", "${config-path}/internal/payload/**", "${config-path}/internal/sql/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, &expr github.com/weirproxy/weir/internal/expr,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, &expr github.com/weirproxy/weir/internal/expr,
             &payload github.com/weirproxy/weir/internal/payload, &sql github.com/weirproxy/weir/internal/sql]
         keymgmt:
           list-mode: lax
           files: ["!$test", "${config-path}/keymgmt/**", "${config-path}/internal/endtoend/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql,
             &keymgmt github.com/weirproxy/weir/keymgmt, &endtoend github.com/weirproxy/weir/internal/endtoend]
         policies:
           list-mode: lax
           files: ["!$test", "${config-path}/policies/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql,
             &policies github.com/weirproxy/weir/policies]
         journal:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/journal/**", "${config-path}/internal/audit/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies,
             &journal github.com/weirproxy/weir/internal/journal, &audit github.com/weirproxy/weir/internal/audit]
         pipeline:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/pipeline/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, &pipeline github.com/weirproxy/weir/internal/pipeline]
         plan:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/plan/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, &plan github.com/weirproxy/weir/internal/plan]
         engine:
           list-mode: lax
           files: ["!$test", "${config-path}/engine/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, &engine github.com/weirproxy/weir/engine]
         adapters:
           list-mode: lax
           files: ["!$test", "${config-path}/adapters/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, *engine, &adapters github.com/weirproxy/weir/adapters]
         proxy:
           list-mode: lax
           files: ["!$test", "${config-path}/proxy/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, &proxy github.com/weirproxy/weir/proxy]
         control:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/control/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, *engine, *adapters, *proxy, &control github.com/weirproxy/weir/internal/control]
         client:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/client/**", "${config-path}/internal/statefile/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, *engine, *adapters, *proxy, *control,
             &client github.com/weirproxy/weir/internal/client, &statefile github.com/weirproxy/weir/internal/statefile]
         node:
           list-mode: lax
           files: ["!$test", "${config-path}/internal/node/**"]
           deny: *layers
-          allow: [*record, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
+          allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, *engine, *adapters, *proxy, *control, *client, *statefile,
             &node github.com/weirproxy/weir/internal/node]
         examples:
@@ -159,7 +164,7 @@ linters:
             - "!$test"
             - "${config-path}/adapters/source/**"
             - "${config-path}/keymgmt/{run,seal}/**"
-            - "${config-path}/internal/{catalog,endtoend,record,wire}/**"
+            - "${config-path}/internal/{catalog,endtoend,record,smallfile,wire}/**"
           deny:
             - pkg: github.com/weirproxy/weir
               desc: it may bring OPA or Vault into a producer
@@ -169,7 +174,7 @@ linters:
               desc: a producer needs no Vault
             - pkg: github.com/sigstore/sigstore/pkg/signature/kms/hashivault
               desc: a producer needs no Vault
-          allow: [*record, *wire, *catalog, *endtoend, github.com/weirproxy/weir/keymgmt/run, github.com/weirproxy/weir/keymgmt/seal,
+          allow: [*record, *smallfile, *wire, *catalog, *endtoend, github.com/weirproxy/weir/keymgmt/run, github.com/weirproxy/weir/keymgmt/seal,
             github.com/weirproxy/weir/adapters/source]
 
   exclusions:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/audit"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/keymgmt"
 )
 
@@ -79,12 +81,11 @@ func (a *app) verifyAuditFile(ctx context.Context, path, keyPath string) (audit.
 
 func (a *app) auditKeyText(ctx context.Context, path string) ([]byte, error) {
 	if path != "" {
-		file, err := os.Open(path)
+		text, err := smallfile.ReadPrefix(path, maxAuditKeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the key: %w", err)
 		}
-		defer file.Close()
-		return io.ReadAll(audit.AsUTF8(io.LimitReader(file, maxAuditKeyFile)))
+		return io.ReadAll(audit.AsUTF8(bytes.NewReader(text)))
 	}
 	if a.profilePath == "" && os.Getenv("WEIR_PROFILE") == "" {
 		return nil, misusef("checking a file needs the gateway's public key\nhint: pass --key FILE, which \"weir audit key\" writes, or --profile to ask the gateway")

@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 	signing "github.com/weirproxy/weir/keymgmt/run"
 )
 
@@ -51,13 +52,8 @@ func writeSourceKey(path string) (*api.PublicKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	if err := smallfile.Create(path, pem, 0o600); err != nil {
 		return nil, err
-	}
-	_, err = file.Write(pem)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(path))
 	}
 	return new(api.PublicKey(key.Public())), nil
 }

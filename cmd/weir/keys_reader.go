@@ -1,13 +1,14 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/endtoend"
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 func init() { registerUnder("keys", keysReader) }
@@ -37,10 +38,9 @@ Give the public half to each source, by a way that does not pass through the gat
 }
 
 func writeNewFile(path string, content []byte, mode os.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
+	err := smallfile.Create(path, content, mode)
+	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "open" {
 		return fmt.Errorf("%w\nhint: name a file that does not exist yet", err)
 	}
-	_, err = file.Write(content)
-	return cmp.Or(err, file.Close())
+	return err
 }

@@ -2,14 +2,13 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/pipeline/proof"
+	"github.com/weirproxy/weir/internal/smallfile"
 	sourcekey "github.com/weirproxy/weir/keymgmt/run"
 )
 
@@ -27,7 +26,7 @@ It needs no gateway, broker or profile. "weir verify --receipt" writes receipts.
 		Example: "  weir receipt quote.json --key exchange.pub",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			text, err := readUpTo(keyFile, maxPublicKeyFile)
+			text, err := smallfile.Read(keyFile, maxPublicKeyFile)
 			if err != nil {
 				return fmt.Errorf("cannot read the public key: %w", err)
 			}
@@ -35,7 +34,7 @@ It needs no gateway, broker or profile. "weir verify --receipt" writes receipts.
 			if err != nil {
 				return err
 			}
-			if text, err = readUpTo(args[0], proof.MaxReceipt); err != nil {
+			if text, err = smallfile.Read(args[0], proof.MaxReceipt); err != nil {
 				return fmt.Errorf("cannot read the receipt: %w", err)
 			}
 			proved, err := proof.Verify(text, key)
@@ -51,19 +50,6 @@ It needs no gateway, broker or profile. "weir verify --receipt" writes receipts.
 	cmd.Flags().StringVar(&keyFile, "key", "", "the source's public key or certificate, as a PEM `file` (required)")
 	cmd.MarkFlagsOneRequired("key")
 	return cmd
-}
-
-func readUpTo(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(text)) > limit {
-		return nil, fmt.Errorf("%q is over the limit of %d bytes", path, limit)
-	}
-	return text, err
 }
 
 func proven(p *proof.Proved) *report {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/endtoend"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/internal/yamlfile"
 )
@@ -104,7 +105,7 @@ func (p *Profile) check() error {
 func (p *Profile) Save(path string) error {
 	text, err := p.marshal(filepath.Dir(path))
 	if err == nil {
-		err = writeNew(path, text)
+		err = smallfile.Create(path, text, 0o600)
 	}
 	switch {
 	case errors.Is(err, os.ErrExist):
@@ -145,18 +146,6 @@ func (p *Profile) marshal(folder string) ([]byte, error) {
 		}
 	}
 	return yaml.Marshal(&document)
-}
-
-func writeNew(path string, text []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }
 
 // TLS is the configuration for connections to the gateway and its control API.

@@ -8,13 +8,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/keymgmt/run"
 )
 
@@ -53,17 +53,9 @@ func GenerateReaderKey() (private, public []byte, err error) {
 }
 
 func readBlocks(path string) (blocks []*pem.Block, err error) {
-	file, err := os.Open(path)
+	text, err := smallfile.Read(path, maxKeyFile)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxKeyFile+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > maxKeyFile:
-		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, maxKeyFile)
 	}
 	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)

@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 const (
@@ -50,16 +51,12 @@ func readHead(path string) (h head, err error) {
 	if path == "" {
 		return head{}, nil
 	}
-	f, err := os.Open(path)
+	file, err := smallfile.ReadPrefix(path, maxHeadSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return head{}, nil
 	}
 	if err == nil {
-		var file []byte
-		file, err = io.ReadAll(io.LimitReader(f, maxHeadSize))
-		if err = errors.Join(err, f.Close()); err == nil {
-			h, err = decodeHead(file)
-		}
+		h, err = decodeHead(file)
 	}
 	if err != nil {
 		return head{}, fmt.Errorf("cannot read the catalog's head from %s: %w", path, err)

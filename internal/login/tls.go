@@ -9,11 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 // TLSFiles name a listener's PEM files.
@@ -152,19 +152,20 @@ func parseCertificates(contents []byte) (certificates []*x509.Certificate, err e
 	return certificates, nil
 }
 
+var errTooLarge = fmt.Errorf("it has more than %d bytes", maxFile)
+
 func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	contents, err := smallfile.Read(path, maxFile)
+	if errors.Is(err, smallfile.ErrTooLarge) {
+		return nil, errTooLarge
 	}
-	defer file.Close()
-	return readBounded(file)
+	return contents, err
 }
 
 func readBounded(r io.Reader) ([]byte, error) {
 	contents, err := io.ReadAll(io.LimitReader(r, maxFile+1))
 	if len(contents) > maxFile {
-		return nil, fmt.Errorf("it has more than %d bytes", maxFile)
+		return nil, errTooLarge
 	}
 	return contents, err
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
@@ -105,13 +105,8 @@ func readSecret(key, file, variable string) (record.Secret, error) {
 const byteOrderMark = "\ufeff"
 
 func readSmallFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(mib)+1))
-	if Size(len(data)) > mib {
+	data, err := smallfile.Read(path, int(mib))
+	if errors.Is(err, smallfile.ErrTooLarge) {
 		return nil, fmt.Errorf("%s is larger than the limit of %v", path, mib)
 	}
 	return data, err

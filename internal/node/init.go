@@ -14,6 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/keymgmt"
 	"github.com/weirproxy/weir/policies"
 )
@@ -206,7 +207,7 @@ func (o InitOptions) writeKeystore(path string) error {
 	if err != nil {
 		return err
 	}
-	return writeNew(path, keystore, privateFile)
+	return smallfile.Create(path, keystore, privateFile)
 }
 
 func writeFirstAdmin(path string, password record.Secret) error {
@@ -218,14 +219,5 @@ func writeFirstAdmin(path string, password record.Secret) error {
 	if err != nil {
 		return err
 	}
-	return writeNew(path, append(text, '\n'), privateFile)
-}
-
-func writeNew(path string, data []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
+	return smallfile.Create(path, append(text, '\n'), privateFile)
 }

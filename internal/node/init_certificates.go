@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 const (
@@ -91,7 +93,7 @@ func (p *keyPair) write(certPath, keyPath string) error {
 		return err
 	}
 	return errors.Join(
-		writeNew(certPath, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.certificate.Raw}), publicFile),
-		writeNew(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), privateFile),
+		smallfile.Create(certPath, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.certificate.Raw}), publicFile),
+		smallfile.Create(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), privateFile),
 	)
 }

@@ -13,6 +13,8 @@ import (
 	"text/template"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 const (
@@ -172,7 +174,7 @@ func writeConfig(path string, c *Config) error {
 	if err := starter.Execute(&text, c); err != nil {
 		return err
 	}
-	return writeNew(path, text.Bytes(), publicFile)
+	return smallfile.Create(path, text.Bytes(), publicFile)
 }
 
 // yamlText quotes value unless YAML would read it back as it is.

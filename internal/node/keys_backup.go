@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/user"
 	"path/filepath"
 
 	"github.com/weirproxy/weir/internal/journal"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/keymgmt"
 )
 
@@ -74,15 +74,11 @@ func ImportKeys(ctx context.Context, c *Config, path string, passphrase record.S
 }
 
 func readBackup(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Size() > maxBackup {
+	backup, err := smallfile.Read(path, maxBackup)
+	if errors.Is(err, smallfile.ErrTooLarge) {
 		return nil, errors.New("the file is over 1 GiB, so it is not a backup of keys")
 	}
-	return io.ReadAll(io.LimitReader(f, maxBackup))
+	return backup, err
 }
 
 // AcceptLostKeys lets gateways start on a key log that is short, and returns the

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -20,6 +19,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 const (
@@ -56,13 +57,8 @@ func (f form) read(path string, into any) error {
 }
 
 func (f form) readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(f.maxBytes)+1))
-	if len(data) > f.maxBytes {
+	data, err := smallfile.Read(path, f.maxBytes)
+	if errors.Is(err, smallfile.ErrTooLarge) {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", f.maxBytes>>20)
 	}
 	return data, err

@@ -6,12 +6,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/keymgmt/internal/provider"
 	"github.com/weirproxy/weir/keymgmt/internal/signing"
 )
@@ -134,11 +134,4 @@ func open(path string, passphrase record.Secret) (*Store, error) {
 	return s, s.load()
 }
 
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := io.ReadAll(io.LimitReader(f, maxFileSize))
-	return file, errors.Join(err, f.Close())
-}
+func readFile(path string) ([]byte, error) { return smallfile.ReadPrefix(path, maxFileSize) }

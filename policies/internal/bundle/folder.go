@@ -3,7 +3,6 @@ package bundle
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -11,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 // The limits on a folder.
@@ -65,7 +66,7 @@ func readTarball(name string, info fs.FileInfo, earlier Folder) (Folder, error) 
 	if info.Size() > MaxTarball {
 		return Folder{}, fmt.Errorf("bundle %s: %w", name, errTooLarge)
 	}
-	tarball, err := readAtMost(name, MaxTarball)
+	tarball, err := smallfile.ReadPrefix(name, MaxTarball)
 	if err != nil {
 		return Folder{}, err
 	}
@@ -165,7 +166,7 @@ func (r *reader) add(name string, info fs.FileInfo) (err error) {
 	f := r.earlier[name]
 	if !f.unchanged(info) {
 		f = file{name: name, info: settled(info)}
-		if f.text, err = readAtMost(r.locate(name), maxBytes-r.bytes+1); err != nil {
+		if f.text, err = smallfile.ReadPrefix(r.locate(name), maxBytes-r.bytes+1); err != nil {
 			return err
 		}
 	}
@@ -174,13 +175,4 @@ func (r *reader) add(name string, info fs.FileInfo) (err error) {
 	}
 	r.files = append(r.files, f)
 	return nil
-}
-
-func readAtMost(name string, limit int) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, int64(limit)))
 }
