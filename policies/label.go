@@ -18,7 +18,6 @@ const maxLabel = 255
 const (
 	askedLattice  query.Question = `answer = {"levels": data.oxrbac.levels, "categories": data.oxrbac.categories}`
 	askedReadsAt  query.Question = `answer = data.oxrbac.reads_at(input.label)`
-	askedReadsAll query.Question = `answer = data.oxrbac.reads_every_label`
 	askedWritesAt query.Question = `answer = data.oxrbac.writes_at(input.label)`
 )
 
@@ -27,7 +26,6 @@ var (
 	labelNames  = declareMemo[string]()
 	joins       = declareMemo[record.Label]()
 	labelReads  = declareMemo[bool]()
-	totalReads  = declareMemo[bool]()
 	labelWrites = declareMemo[bool]()
 
 	// nobody asks the questions whose answer is the same for all.
@@ -143,12 +141,6 @@ func (e *Engine) ReadsAt(p *record.Principal, stream string, label record.Label)
 		return true, nil
 	}
 	return e.askOfLabel(labelReads, askedReadsAt, p, record.Read, stream, label)
-}
-
-// ReadsEveryLabel reports whether no declared label could hide a record from p.
-func (e *Engine) ReadsEveryLabel(p *record.Principal, stream string) bool {
-	reads, err := e.askOfLabel(totalReads, askedReadsAll, p, record.Read, stream, "")
-	return err == nil && reads
 }
 
 // WritesAt decides whether p may write a record with this label, given that Allow

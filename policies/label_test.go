@@ -41,8 +41,10 @@ func TestNobodyReadsUpAndAnUndeclaredLabelIsAFault(t *testing.T) {
 			t.Errorf("%q: got %v, %v", label, got, err)
 		}
 	}
-	if s.ReadsEveryLabel(nurse, "quotes") || s.ReadsEveryLabel(user("root", "admin"), "quotes") || !s.ReadsEveryLabel(user("a", "top"), "quotes") {
-		t.Error("the wrong users read every label")
+	for role, want := range map[string]bool{"staff": false, "admin": false, "top": true} {
+		if got, err := s.ReadsAt(user("in-"+role, role), "quotes", "secret:hr,pii"); got != want || err != nil {
+			t.Errorf("%s at the highest label: got %v, %v", role, got, err)
+		}
 	}
 	if got, err := s.ReadsAt(user("a", "top"), "quotes", "cosmic"); got || err == nil {
 		t.Errorf("got %v, %v", got, err)
@@ -73,7 +75,6 @@ func TestRememberedAnswersAboutLabelsAllocateNothing(t *testing.T) {
 		_, _ = s.Join(label, ":hr")
 		_, _ = s.ReadsAt(p, "quotes", label)
 		s.WritesAt(p, "quotes", "")
-		s.ReadsEveryLabel(p, "quotes")
 		s.LabelName(":hr")
 	}); n != 0 {
 		t.Errorf("%v allocations", n)

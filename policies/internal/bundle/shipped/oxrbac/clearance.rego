@@ -16,8 +16,6 @@ default reads_at(_) := false
 
 reads_at(label) if dominate(clearances, label)
 
-reads_every_label := reads_at(highest_label)
-
 # Any other write declassifies, and takes that right.
 default writes_at(_) := false
 

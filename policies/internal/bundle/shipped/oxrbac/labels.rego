@@ -24,5 +24,3 @@ dominate(labels, label) if {
 	max({rank_of(each) | some each in labels}) >= rank_of(label)
 	count(categories_of(label) - union({categories_of(each) | some each in labels})) == 0
 }
-
-highest_label := concat(":", [levels[count(levels) - 1], concat(",", categories)])
