@@ -25,6 +25,7 @@ flight finish. With --json, one line on stdout says where both listen, once they
 			if err != nil {
 				return err
 			}
+			node.PaceCollector()
 			log := config.Log.Logger(a.stderr)
 			for {
 				switch err := a.serve(cmd.Context(), config, log); {

@@ -37,8 +37,6 @@ func (a *admitter) chooseKeys(ctx context.Context, records []record.Record) (err
 	if !a.Stream.Protected() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	if a.Stream.Subject != "" {
 		if err := a.chooseSubjectKeys(ctx, records); err != nil {
 			return err

@@ -149,6 +149,8 @@ func (a *admitter) chooseSubjectKeys(ctx context.Context, records []record.Recor
 	if len(wanted) == 0 {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	keys, err := a.cfg.Keys.SubjectKeys(ctx, a.Stream.ID, wanted)
 	for n, key := range keys {
 		a.keys[of[n]] = key

@@ -19,9 +19,20 @@ const maxClockSkew = 5 * time.Minute
 
 var errOvertaken = errors.New("its wrapping key was replaced again and again meanwhile")
 
+// streamKeyWait is how long a write may wait for its key.
+const streamKeyWait = 10 * time.Second
+
 // StreamKey implements keymgmt.Keyring.StreamKey.
 func (r *Ring) StreamKey(ctx context.Context, stream record.ID, label record.Label, uses int) (*seal.Key, error) {
-	return r.currentKey(ctx, header.Scope{Stream: stream, Label: label}, uint64(max(uses, 0)))
+	scope, count, now := header.Scope{Stream: stream, Label: label}, uint64(max(uses, 0)), r.config.Now()
+	if k := r.newestOf(scope); k != nil { // this runs for every batch, which a timer would slow
+		if key := k.inCache(now); key != nil && r.claim(k, count, now) {
+			return key, nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, streamKeyWait)
+	defer cancel()
+	return r.currentKey(ctx, scope, count)
 }
 
 // PurposeKey implements keymgmt.Keyring.PurposeKey.

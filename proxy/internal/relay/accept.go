@@ -14,7 +14,7 @@ import (
 func (c *Conn) accept() error {
 	cfg := &c.server.cfg
 	if tcp, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.peer.Addr = netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
+		c.comesFrom(netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port()))
 	}
 	if c.server.connections.Add(1) > int64(cfg.Limits.Connections) {
 		return fmt.Errorf("there are %d connections already; limits.connections sets how many", cfg.Limits.Connections)
@@ -32,7 +32,7 @@ func (c *Conn) accept() error {
 			return leftOr(err, "a balancer must begin with a PROXY header: %w")
 		}
 		if client.IsValid() {
-			c.peer.Addr = client
+			c.comesFrom(client)
 		}
 	}
 	if cfg.Listen.TLS == nil {
@@ -52,6 +52,8 @@ func (c *Conn) accept() error {
 	c.loginByCertificate()
 	return nil
 }
+
+func (c *Conn) comesFrom(addr netip.AddrPort) { c.peer.Addr, c.peerName = addr, addr.String() }
 
 func guessProtocol(start []byte, otherwise string) string {
 	switch string(start) {

@@ -32,6 +32,7 @@ type Conn struct {
 	server   *Server
 	socket   net.Conn
 	peer     login.Peer
+	peerName string
 	node     int32  // the broker that the client means, or anyBroker
 	address  string // or, for a connection in memory, the address that it dialled
 	link     *Link
@@ -71,7 +72,7 @@ var (
 )
 
 // Peer is the client's address.
-func (c *Conn) Peer() string { return c.peer.Addr.String() }
+func (c *Conn) Peer() string { return c.peerName }
 
 // Software is the name of the client's library, if it has given one.
 func (c *Conn) Software() string { return c.software.name }
