@@ -14,21 +14,6 @@ import (
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 )
 
-// stored returns the first records of a topic as the broker holds them.
-func stored(r *rig.Rig, topic string, n int) []*kgo.Record {
-	records, err := r.Poll(r.Direct(kgo.ConsumeTopics(topic)), n)
-	r.Must(err)
-	return records
-}
-
-// plant writes straight to the broker, as its administrator can.
-func plant(r *rig.Rig, topic string, partition int32, records ...*kgo.Record) {
-	direct := r.Direct(kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	for _, rec := range records {
-		r.Must(direct.ProduceSync(r.Context(), &kgo.Record{Topic: topic, Partition: partition, Key: rec.Key, Value: rec.Value, Headers: rec.Headers}).FirstErr())
-	}
-}
-
 func flipped(rec *kgo.Record, at int) *kgo.Record {
 	value := bytes.Clone(rec.Value)
 	value[at] ^= 1
@@ -43,9 +28,9 @@ func TestWhatIsWrittenStraightToTheBrokerIsNeverServed(t *testing.T) {
 	r.Produce(producer, other, "from another topic")
 
 	for name, forge := range map[string]func(topic string) *kgo.Record{
-		"flipped-bit":    func(topic string) *kgo.Record { return flipped(stored(r, topic, 1)[0], 40) },
-		"flipped-key-id": func(topic string) *kgo.Record { return flipped(stored(r, topic, 1)[0], 5) },
-		"moved":          func(string) *kgo.Record { return stored(r, other, 1)[0] },
+		"flipped-bit":    func(topic string) *kgo.Record { return flipped(r.Stored(topic, 1)[0], 40) },
+		"flipped-key-id": func(topic string) *kgo.Record { return flipped(r.Stored(topic, 1)[0], 5) },
+		"moved":          func(string) *kgo.Record { return r.Stored(other, 1)[0] },
 		"plaintext": func(string) *kgo.Record {
 			return &kgo.Record{Value: []byte("planted"), Headers: []kgo.RecordHeader{{Key: "weir-source", Value: []byte("alice")}}}
 		},
@@ -53,7 +38,7 @@ func TestWhatIsWrittenStraightToTheBrokerIsNeverServed(t *testing.T) {
 	} {
 		topic := r.Stream(name, api.Settings{})
 		r.Produce(producer, topic, "before")
-		plant(r, topic, 0, forge(topic))
+		r.Plant(topic, forge(topic))
 		r.Produce(producer, topic, "after")
 
 		consumer := alice.Client(kgo.ConsumeTopics(topic))
@@ -78,7 +63,9 @@ func TestARecordMovedToAnotherPartitionIsNotServed(t *testing.T) {
 	notes := r.Stream("notes", api.Settings{Partitions: 2})
 	alice := r.User("alice", "read,write stream:"+notes)
 	r.Produce(alice.Client(kgo.RecordPartitioner(kgo.ManualPartitioner())), notes, "for partition 0")
-	plant(r, notes, 1, stored(r, notes, 1)...)
+	moved := r.Stored(notes, 1)[0]
+	moved.Partition = 1
+	r.Plant(notes, moved)
 	got, err := r.Poll(alice.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{notes: {1: kgo.NewOffset().AtStart()}})), 1)
 	if len(got) > 0 || !errors.Is(err, kerr.InvalidRecord) {
 		t.Errorf("read %q, %v", rig.Values(got), err)
@@ -95,15 +82,15 @@ func TestAForgedCatalogEntryIsNeverObeyed(t *testing.T) {
 
 	ends, err := kadm.NewClient(r.Direct()).ListEndOffsets(r.Context(), catalog)
 	r.Must(err)
-	entries := stored(r, catalog, int(ends[catalog][0].Offset))
+	entries := r.Stored(catalog, int(ends[catalog][0].Offset))
 	grant := entries[len(entries)-2]
 	renumbered := &kgo.Record{Value: bytes.Clone(grant.Value)}
 	for at := range 12 { // its revision is somewhere here
 		renumbered.Value[at] += 2
-		plant(r, catalog, 0, renumbered)
+		r.Plant(catalog, renumbered)
 		renumbered.Value[at] -= 2
 	}
-	plant(r, catalog, 0, grant, flipped(grant, len(grant.Value)/2),
+	r.Plant(catalog, grant, flipped(grant, len(grant.Value)/2),
 		&kgo.Record{Value: []byte(`{"changes":[{"grant":{"right":"read","object":{"type":"stream","name":"*"},"to":{"type":"user","name":"outsider"}}}]}`)})
 	r.AwaitLog("forged entry")
 

@@ -32,6 +32,8 @@ import (
 //   - Broker addresses, fetch session ids, error messages, and the order of topics differ.
 //   - A topic that is created on first use may be in the first answer already.
 //   - The description of a group leaves out subscriptions to topics that do not exist.
+//   - A stream that is sealed by batch refuses to become compacted, and so sets
+//     cleanup.policy=delete on its topic in place of the default.
 //   - Of two faults in one batch, such as a bad checksum and no such partition, either may be reported.
 
 // eras are the releases whose newest API versions a run speaks.
@@ -52,11 +54,25 @@ func embeddedBroker(t *testing.T) rig.Options {
 }
 
 // startWeir gives the admin every right, on an installation whose new streams have this seal.
+// No default is "batch": a side alters its streams to that.
 func startWeir(t *testing.T, options rig.Options, seal string) *rig.Rig {
+	if seal == "batch" {
+		seal = "record"
+	}
 	options.Configure = func(c *node.Config) { c.Streams.DefaultSeal = seal }
 	r := rig.Start(t, options)
 	r.Admin.Granted("read,write,purge stream:*", "use group:*", "use transaction:*")
 	return r
+}
+
+// sealByBatch alters a stream, unless its topic was created compacted.
+func sealByBatch(r *rig.Rig, topic string) {
+	control := r.Admin.Control()
+	stream, err := control.Stream(r.Context(), topic)
+	if r.Must(err); !stream.Compacted {
+		_, err := control.AlterStream(r.Context(), topic, api.AlterStream{Settings: api.Settings{Seal: "batch"}, Confirmed: true})
+		r.Must(err)
+	}
 }
 
 func compareEverywhere(t *testing.T, options rig.Options, steps int) {
@@ -65,13 +81,18 @@ func compareEverywhere(t *testing.T, options rig.Options, steps int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, seal := range []string{"none", "record"} {
+	for _, seal := range []string{"none", "record", "batch"} {
 		t.Run("seal="+seal, func(t *testing.T) {
 			t.Parallel()
 			r := startWeir(t, options, seal)
 			for i, era := range eras {
 				seed := first + uint64(i)
 				direct, weir := newSides(t, r, era.versions(), seed)
+				if seal == "batch" {
+					direct.neverCompacts, weir.neverCompacts = true, true
+					direct.adopt = direct.referee.pinCleanupPolicy
+					weir.adopt = func(topic string) { sealByBatch(r, topic) }
+				}
 				if difference := compare(direct, weir, steps); difference != "" {
 					t.Errorf("as a client of release %s, with seed %d, %s", era.name, seed, difference)
 				}

@@ -39,7 +39,7 @@ func TestOneRequestIsInflatedOnlySoFar(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, embeddedBroker(t))
 	notes := r.Stream("notes", api.Settings{Seal: "none", Partitions: 5})
-	batch := encode(compress(batchOf(make([]byte, 30<<20)), kgo.ZstdCompression()))
+	batch := rig.Encode(compress(batchOf(make([]byte, 30<<20)), kgo.ZstdCompression()))
 	tooLarge := kerr.MessageTooLarge.Code
 	if got := produceToEach(r, r.Admin.Client(), nil, notes, 5, batch); !slices.Equal(got, []int16{0, 0, 0, tooLarge, tooLarge}) {
 		t.Errorf("five batches of 30 MiB got the codes %v", got)
@@ -61,7 +61,7 @@ func TestProducerIDServesOnlyItsUserOrItsTransactionalID(t *testing.T) {
 			if b.ProducerID, b.ProducerEpoch, b.FirstSequence = id.ProducerID, id.ProducerEpoch, 0; transaction != nil {
 				b.Attributes = transactional
 			}
-			return produceToEach(r, c, transaction, notes, 1, encode(b))[0]
+			return produceToEach(r, c, transaction, notes, 1, rig.Encode(b))[0]
 		}
 		denied := kerr.TopicAuthorizationFailed.Code
 		if got := []int16{send(bob, nil), send(bob, his), send(alice, given)}; !slices.Equal(got, []int16{denied, denied, 0}) {

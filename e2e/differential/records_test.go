@@ -2,15 +2,15 @@ package differential
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirproxy/weir/internal/weirtest/rig"
 )
 
 // epoch is when the records are stamped: after all that the broker stamps itself.
@@ -64,13 +64,6 @@ func (s *side) batch() *kmsg.RecordBatch {
 	return compress(s.uncompressed(), pick(s, codecs...))
 }
 
-func encode(b *kmsg.RecordBatch) []byte {
-	raw := b.AppendTo(nil)
-	binary.BigEndian.PutUint32(raw[8:], uint32(len(raw)-12))
-	binary.BigEndian.PutUint32(raw[17:], crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
-	return raw
-}
-
 func (s *side) produce(t *topic, partition int32, transaction *string, batch []byte) (stored bool) {
 	got := ask(s, &kmsg.ProduceRequest{TransactionID: transaction, Acks: -1, TimeoutMillis: timeout, Topics: []kmsg.ProduceRequestTopic{{
 		Topic: t.name, TopicID: t.id, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch}},
@@ -84,27 +77,27 @@ func (s *side) produce(t *topic, partition int32, transaction *string, batch []b
 
 func (s *side) producePlainly() {
 	t, partition := s.partition()
-	s.produce(t, partition, nil, encode(s.batch()))
+	s.produce(t, partition, nil, rig.Encode(s.batch()))
 }
 
 func (s *side) produceMalformed() {
 	t, partition := s.existingPartition()
 	b := s.batch()
-	raw := encode(b)
+	raw := rig.Encode(b)
 	faults := []func(){
 		func() { raw[len(raw)-1]++ },
 	}
 	if s.onKafka { // the embedded broker stores these, or has its own codes for them
 		faults = append(faults,
-			func() { b.LastOffsetDelta++; raw = encode(b) },
-			func() { b.NumRecords++; b.LastOffsetDelta++; raw = encode(b) },
-			func() { b.NumRecords, b.LastOffsetDelta = 0, -1; raw = encode(b) },
-			func() { b.FirstOffset = 5; raw = encode(b) },
-			func() { b.Attributes |= control; raw = encode(b) },
+			func() { b.LastOffsetDelta++; raw = rig.Encode(b) },
+			func() { b.NumRecords++; b.LastOffsetDelta++; raw = rig.Encode(b) },
+			func() { b.NumRecords, b.LastOffsetDelta = 0, -1; raw = rig.Encode(b) },
+			func() { b.FirstOffset = 5; raw = rig.Encode(b) },
+			func() { b.Attributes |= control; raw = rig.Encode(b) },
 			func() { raw = append(raw, raw...) },
 			func() { raw = raw[:len(raw)-1] },
 			func() { raw = []byte{} },
-			func() { raw = encode(compress(s.uncompressed(), kgo.ZstdCompression())) }, // too new for some versions
+			func() { raw = rig.Encode(compress(s.uncompressed(), kgo.ZstdCompression())) }, // too new for some versions
 		)
 	}
 	pick(s, faults...)()
@@ -164,9 +157,9 @@ func (s *side) produceAs(p *producer, t *topic, partition int32) {
 	if p.transaction != nil {
 		b.Attributes |= transactional
 	}
-	if s.produce(t, partition, p.transaction, encode(b)) {
+	if s.produce(t, partition, p.transaction, rig.Encode(b)) {
 		p.sequences[place] = b.FirstSequence + b.NumRecords
-		p.last = func() { s.produce(t, partition, p.transaction, encode(b)) }
+		p.last = func() { s.produce(t, partition, p.transaction, rig.Encode(b)) }
 	}
 }
 

@@ -34,6 +34,9 @@ type side struct {
 	plant    func(any) // edits each response and record
 	referee  *referee
 
+	adopt         func(topic string) // is told of each new topic
+	neverCompacts bool               // a topic that was not created compacted stays so
+
 	topics    map[string]*topic
 	producers [3]producer // the first is idempotent, the others transactional
 	members   map[string]member
@@ -61,7 +64,7 @@ func newSides(t *testing.T, r *rig.Rig, era *kversion.Versions, seed uint64) (di
 	newSide := func(c *kgo.Client) *side {
 		s := &side{
 			Rand: mathrand.New(mathrand.NewPCG(seed, 0)), t: t, ctx: ctx, broker: c.SeedBrokers()[0], versions: versions,
-			prefix: rand.Text()[:10], plant: func(any) {}, referee: referee, onKafka: r.OnKafka(),
+			prefix: rand.Text()[:10], plant: func(any) {}, adopt: func(string) {}, referee: referee, onKafka: r.OnKafka(),
 			topics: map[string]*topic{}, members: map[string]member{}, codes: map[int16]int{},
 		}
 		s.findCoordinators()
@@ -140,6 +143,17 @@ func (r *referee) awaitMetadata() {
 		described, _ := r.admin.DescribeTopicConfigs(r.ctx, r.topic)
 		return len(described) == 1 && slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.MaybeValue() == mark })
 	})
+}
+
+// pinCleanupPolicy does to a bare topic what sealing by batch does to a stream's.
+func (r *referee) pinCleanupPolicy(topic string) {
+	described, err := r.admin.DescribeTopicConfigs(r.ctx, topic)
+	if err == nil && slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == "cleanup.policy" && c.MaybeValue() == "delete" }) {
+		_, err = r.admin.AlterTopicConfigs(r.ctx, []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("delete")}}, topic)
+	}
+	if err != nil {
+		r.t.Fatal(err)
+	}
 }
 
 func (r *referee) awaitMarkers(transaction string) {

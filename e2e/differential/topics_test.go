@@ -81,6 +81,7 @@ func (s *side) refresh(name string) {
 	}
 	if s.topics[name] == nil {
 		s.topics[name] = &topic{name: name, id: got.TopicID, ends: map[int32]int64{}}
+		s.adopt(name)
 	}
 	s.topics[name].partitions = int32(len(got.Partitions))
 }
@@ -120,6 +121,9 @@ func (s *side) createOnFirstUse(name string) {
 func (s *side) deleteTopic() {
 	t, _ := s.partition()
 	which := pick(s, kmsg.DeleteTopicsRequestTopic{Topic: &t.name}, kmsg.DeleteTopicsRequestTopic{TopicID: t.id})
+	if !s.onKafka && s.topics[t.name] == nil { // the embedded broker names an unknown id "", and Kafka null
+		which = kmsg.DeleteTopicsRequestTopic{Topic: &t.name}
+	}
 	ask(s, &kmsg.DeleteTopicsRequest{TopicNames: []string{t.name}, Topics: []kmsg.DeleteTopicsRequestTopic{which}, TimeoutMillis: timeout})
 	s.refresh(t.name)
 }
@@ -135,6 +139,9 @@ func (s *side) addPartitions() {
 func (s *side) alterConfigs() {
 	t, _ := s.partition()
 	name, value := s.setting()
+	for s.neverCompacts && *value == "compact" {
+		name, value = s.setting()
+	}
 	if s.versions.HasKey(kmsg.IncrementalAlterConfigs.Int16()) && s.IntN(3) > 0 {
 		op := pick(s, kmsg.IncrementalAlterConfigOpSet, kmsg.IncrementalAlterConfigOpSet, kmsg.IncrementalAlterConfigOpDelete)
 		ask(s, &kmsg.IncrementalAlterConfigsRequest{ValidateOnly: s.rarely(), Resources: []kmsg.IncrementalAlterConfigsRequestResource{{

@@ -63,13 +63,10 @@ func (f *fixture) records(letters string, padding int) (records []*kgo.Record) {
 // send writes records as one batch.
 func (f *fixture) send(producer *kgo.Client, partition int32, records []*kgo.Record) {
 	f.t.Helper()
-	sent := kgo.AbortingFirstErrPromise(producer)
 	for _, r := range records {
 		r.Partition = partition
-		producer.Produce(f.t.Context(), r, sent.Promise())
 	}
-	f.Must(producer.Flush(f.Context()))
-	f.Must(sent.Err())
+	f.Flush(producer, records...)
 }
 
 // write writes each word to partition 0, as a batch.

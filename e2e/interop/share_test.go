@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -20,7 +19,7 @@ func TestShareGroupGetsItsRowsOnceAndIsDoneWithHiddenOnes(t *testing.T) {
 		m := newMarket(s.Rig)
 		m.publish(10, "GLOB") // the very first fetch may have nothing to show
 		m.withStretches(5000) // more than a broker lets a partition have in flight
-		s.shareFromTheBeginning()
+		s.ShareFromTheBeginning(s.group())
 		c, direct := s.join(m.basic, subscription{protocol: "share", topics: []string{m.topic}}), s.Direct()
 		awaitTheEnd := func() {
 			t.Helper()
@@ -36,16 +35,6 @@ func TestShareGroupGetsItsRowsOnceAndIsDoneWithHiddenOnes(t *testing.T) {
 		m.publish(3, "GLOB", "ACME")
 		awaitTheEnd()
 	})
-}
-
-func (s stage) shareFromTheBeginning() {
-	req := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: s.group(),
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
-	}}}
-	resp, err := req.RequestWith(s.Context(), s.Admin.Client())
-	s.Must(err)
-	s.Must(kerr.ErrorForCode(resp.Resources[0].ErrorCode))
 }
 
 // shareLag counts the records of partition 0 that the group is not done with, or is -1.

@@ -77,8 +77,8 @@ func TestReaderIsToldWhenItsGatewayLacksTheLevelsKey(t *testing.T) {
 	alice := r.User("alice", "read,write stream:"+topic)
 	weir(t, r.Admin, 0, "user", "alter", "alice", "--clearance", "secret")
 	lowered := filepath.Join(t.TempDir(), "keystore.pem")
-	weir(t, r.Admin, 0, "keys", "add-level", "secret", "-c", configOf(r))
-	weir(t, r.Admin, 0, "keys", "copy", lowered, "--without", "secret", "-c", configOf(r))
+	weir(t, r.Admin, 0, "keys", "add-level", "secret", "-c", r.ConfigFile())
+	weir(t, r.Admin, 0, "keys", "copy", lowered, "--without", "secret", "-c", r.ConfigFile())
 	r.Produce(alice.Client(), topic, "the plan")
 	edge := alice.At(r.AddReplica(func(c *node.Config) { c.Keys.Keystore = lowered }))
 	if got, err := r.Poll(edge.Client(kgo.ConsumeTopics(topic)), 1); len(got) > 0 || err == nil || r.Context().Err() != nil || strings.Contains(err.Error(), "deadline") {
@@ -126,7 +126,7 @@ func TestErasedSubjectOpensNowhereEvenWithAnOldCopyOfTheKeys(t *testing.T) {
 		wantValues(t, alice.At(replica), topics[0], about("bob"), `{"customer":"ann-4711","again":true}`)
 		wantValues(t, alice.At(replica), topics[1], about("bob"))
 	}
-	if opened := weir(t, r.Admin, 0, "open", topics[1], "-c", configOf(r)); strings.Contains(opened, "ann") || !strings.Contains(opened, "bob") {
+	if opened := weir(t, r.Admin, 0, "open", topics[1], "-c", r.ConfigFile()); strings.Contains(opened, "ann") || !strings.Contains(opened, "bob") {
 		t.Errorf("weir open printed:\n%s", opened)
 	}
 	wantAudited(t, r, "admin", "a subject's keys")

@@ -65,8 +65,6 @@ func wantAudited(t *testing.T, r *rig.Rig, user, text string) {
 	})
 }
 
-func configOf(r *rig.Rig) string { return filepath.Join(r.Dir, "weir.yaml") }
-
 func fileWith(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "secret")
 	must(0, os.WriteFile(path, []byte(text+"\n"), 0o600))

@@ -31,7 +31,7 @@ func TestBackupRestoresEveryRecordAfterTheMachineAndTheKeysTopicAreLost(t *testi
 	weir(t, r.Admin, 0, "keys", "export", backup, "--passphrase-file", passphrase)
 	wantText(t, weir(t, r.Admin, 1, "keys", "export", backup, "--passphrase-file", passphrase), "overwrites nothing")
 	wantAudited(t, r, "admin", "exported a backup")
-	restore := []string{"keys", "import", backup, "-c", configOf(r), "--passphrase-file"}
+	restore := []string{"keys", "import", backup, "-c", r.ConfigFile(), "--passphrase-file"}
 	wantText(t, weir(t, r.Admin, 1, append(restore, passphrase)...), "stop every replica first")
 
 	r.Stop()

@@ -2,7 +2,6 @@ package proof
 
 import (
 	"context"
-	"encoding/pem"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,15 +19,6 @@ import (
 	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 )
-
-// believing returns a folder with the sources' public keys.
-func believing(t *testing.T, r *rig.Rig, sources ...*rig.User) string {
-	dir := t.TempDir()
-	for _, s := range sources {
-		r.Must(os.WriteFile(filepath.Join(dir, s.Name+".pub"), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: s.Key.Public().DER}), 0o600))
-	}
-	return dir
-}
 
 func dialer(r *rig.Rig, u *rig.User) *kafka.Dialer {
 	login, err := scram.Mechanism(scram.SHA256, u.Name, u.Profile.Password.Reveal())
@@ -61,7 +51,7 @@ masks contains {"field": "trader", "kind": "redact"} if input.principal.name == 
 		&kgo.Record{Topic: topic, Key: []byte("ACME")}).FirstErr())
 	r.Produce(other.Signing(), topic, "of a source that is not believed")
 	r.Produce(exchange.Client(), topic, "not signed")
-	subscriber, err := source.NewSubscriber(source.EndToEnd{Sources: believing(t, r, exchange)})
+	subscriber, err := source.NewSubscriber(source.EndToEnd{Sources: r.PublicKeys(exchange)})
 	r.Must(err)
 
 	read := messages(r, premium, topic, 1, 4) // from inside the run
@@ -114,9 +104,9 @@ func startPayroll(t *testing.T) *payroll {
 // reader makes a user whose key the source knows.
 func (p *payroll) reader(name string) *rig.User {
 	u, key := p.User(name, "read stream:"+p.topic), filepath.Join(p.t.TempDir(), name)
-	weir(p.t, u, 0, "keys", "reader", key)
+	rig.Run(p.t, u, 0, "keys", "reader", key)
 	p.Must(os.Rename(key+".pub", filepath.Join(p.readers, name+".pub")))
-	u.Profile.SourceKey, u.Profile.EndToEnd = "", endtoend.Config{Streams: []string{p.topic}, Key: key + ".key", Sources: believing(p.t, p.Rig, p.source)}
+	u.Profile.SourceKey, u.Profile.EndToEnd = "", endtoend.Config{Streams: []string{p.topic}, Key: key + ".key", Sources: p.PublicKeys(p.source)}
 	return u
 }
 
@@ -143,7 +133,7 @@ func TestEvenTheGatewayCannotReadWhatIsSealedEndToEnd(t *testing.T) {
 	if err != nil || !slices.Equal(rig.Values(got), want) || got[1].Value != nil || rig.Header(got[0], "grade")+rig.Header(got[1], "why")+rig.Header(got[1], "weir-source") != "seniorretiredhr" {
 		t.Fatalf("through the sidecar: %q, %v", rig.Values(got), err)
 	}
-	if out, _ := weir(t, alice, 0, "consume", p.topic, "--from-beginning", "--until-end"); out != strings.Join(want, "\n")+"\n" {
+	if out, _ := rig.Run(t, alice, 0, "consume", p.topic, "--from-beginning", "--until-end"); out != strings.Join(want, "\n")+"\n" {
 		t.Errorf("weir consume prints %q", out)
 	}
 	subscriber, err := source.NewSubscriber(alice.Profile.EndToEnd)
@@ -154,8 +144,8 @@ func TestEvenTheGatewayCannotReadWhatIsSealedEndToEnd(t *testing.T) {
 		}
 	}
 
-	weir(t, p.Admin, 0, "verify", p.topic)
-	out, _ := weir(t, p.Admin, 0, "open", p.topic, "-c", configOf(p.Rig))
+	rig.Run(t, p.Admin, 0, "verify", p.topic)
+	out, _ := rig.Run(t, p.Admin, 0, "open", p.topic, "-c", p.ConfigFile())
 	if len(out) < 100 || strings.Contains(out, "salary") || strings.Contains(out, "senior") {
 		t.Errorf("the holder of the gateway's keys reads %q", out)
 	}
@@ -183,13 +173,13 @@ func TestRevocationRotatesTheEndToEndKey(t *testing.T) {
 	bob.Granted("read stream:" + p.topic)
 	weirtest.Eventually(t, "a key for Bob", func() bool {
 		p.Produce(producer, p.topic, "again")
-		out, _ := weir(t, bob, 0, "consume", p.topic, "--from-beginning", "--until-end")
+		out, _ := rig.Run(t, bob, 0, "consume", p.topic, "--from-beginning", "--until-end")
 		if !strings.HasPrefix(out, "before\n") || strings.Contains(out, "after") {
 			t.Fatalf("Bob reads %q", out)
 		}
 		return strings.Contains(out, "again")
 	})
-	if out, _ := weir(t, stranger, 0, "consume", p.topic, "--from-beginning", "--until-end"); out != "" {
+	if out, _ := rig.Run(t, stranger, 0, "consume", p.topic, "--from-beginning", "--until-end"); out != "" {
 		t.Errorf("a reader whom only the gateway names gets %q", out)
 	}
 }
@@ -202,11 +192,11 @@ func TestEndToEndStreamRefusesPlaintextFiltersMasksAndViews(t *testing.T) {
 	if err := careless.Signing().ProduceSync(p.Context(), &kgo.Record{Topic: p.topic, Value: []byte(strings.Repeat("plain", 20))}).FirstErr(); err == nil {
 		t.Error("plaintext is admitted")
 	}
-	_, errs := weir(t, p.Admin, 1, "view", "create", p.Name("high"), "--on", p.topic, "--where", "salary > 1")
-	says(t, errs, "end to end")
-	weir(t, p.Admin, 1, "stream", "alter", p.topic, "--seal", "none", "--yes")
+	_, errs := rig.Run(t, p.Admin, 1, "view", "create", p.Name("high"), "--on", p.topic, "--where", "salary > 1")
+	weirtest.Says(t, errs, "end to end")
+	rig.Run(t, p.Admin, 1, "stream", "alter", p.topic, "--seal", "none", "--yes")
 
-	alice.Profile.EndToEnd.Sources = believing(t, p.Rig, careless)
+	alice.Profile.EndToEnd.Sources = p.PublicKeys(careless)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	if fetches := alice.Signing(kgo.ConsumeTopics(p.topic)).PollFetches(ctx); fetches.NumRecords() > 0 || ctx.Err() != nil {

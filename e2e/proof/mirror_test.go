@@ -24,17 +24,17 @@ import (
 func trusting(t *testing.T, east *rig.Rig, options rig.Options) *rig.Rig {
 	keystore := filepath.Join(t.TempDir(), "keystore.pem")
 	east.Must(keymgmt.CreateKeystore(keystore, ""))
-	options.Configure = func(c *node.Config) { c.Keys.Keystore, c.Sites = keystore, node.Sites{"east": configOf(east)} }
+	options.Configure = func(c *node.Config) { c.Keys.Keystore, c.Sites = keystore, node.Sites{"east": east.ConfigFile()} }
 	return rig.Start(t, options)
 }
 
 func mirror(t *testing.T, east, west *rig.Rig, original, topic string) *rig.User {
 	stream, err := east.Admin.Control().Stream(east.Context(), original)
 	east.Must(err)
-	weir(t, west.Admin, 0, "stream", "attach", topic, "--owner", "admin")
-	_, errs := weir(t, west.Admin, 1, "stream", "alter", topic, "--mirror-of", "north:"+stream.ID)
-	says(t, errs, "trusts no site")
-	weir(t, west.Admin, 0, "stream", "alter", topic, "--mirror-of", "east:"+stream.ID)
+	rig.Run(t, west.Admin, 0, "stream", "attach", topic, "--owner", "admin")
+	_, errs := rig.Run(t, west.Admin, 1, "stream", "alter", topic, "--mirror-of", "north:"+stream.ID)
+	weirtest.Says(t, errs, "trusts no site")
+	rig.Run(t, west.Admin, 0, "stream", "alter", topic, "--mirror-of", "east:"+stream.ID)
 	return west.User("reader", "read,insert stream:"+topic)
 }
 
@@ -53,11 +53,11 @@ func TestMirrorOpensEvenOnceTheFirstSiteIsGone(t *testing.T) {
 	reader, producer := mirror(t, east, west, original, topic), east.User("exchange", "insert stream:"+east.Name("*")).Signing()
 
 	east.Produce(producer, original, "before")
-	plant(west, topic, stored(east, original, 1)...)
+	west.Plant(topic, east.Stored(original, 1)...)
 	reader.Read(topic, 1)
-	weir(t, east.Admin, 0, "keys", "rotate", original)
+	rig.Run(t, east.Admin, 0, "keys", "rotate", original)
 	east.Produce(producer, original, "after")
-	plant(west, topic, stored(east, original, 2)[1])
+	west.Plant(topic, east.Stored(original, 2)[1])
 	if got := reader.Read(topic, 2); rig.Header(got[1], "weir-source") != "exchange" {
 		t.Errorf("got the headers %q", got[1].Headers)
 	}
@@ -66,10 +66,10 @@ func TestMirrorOpensEvenOnceTheFirstSiteIsGone(t *testing.T) {
 	}
 
 	east.Produce(producer, other, "of another stream")
-	plant(west, topic, stored(east, other, 1)...)
-	out, _ := weir(t, west.Admin, 1, "verify", topic)
-	says(t, out, "2 with a good seal", "bad seal", "offset 2")
-	weir(t, west.Admin, 0, "stream", "alter", topic, "--on-invalid", "skip")
+	west.Plant(topic, east.Stored(other, 1)...)
+	out, _ := rig.Run(t, west.Admin, 1, "verify", topic)
+	weirtest.Says(t, out, "2 with a good seal", "bad seal", "offset 2")
+	rig.Run(t, west.Admin, 0, "stream", "alter", topic, "--on-invalid", "skip")
 
 	east.Stop()
 	closeBrokers()
@@ -111,7 +111,7 @@ config.storage.replication.factor=1
 	t.Cleanup(func() { _ = mirrorMaker.Wait() }) // the end of the test kills it
 
 	topic := "east." + original
-	stored(west, topic, len(want))
+	west.Stored(topic, len(want))
 	got := rig.Values(mirror(t, east, west, original, topic).Read(topic, len(want)))
 	if slices.Sort(got); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

@@ -57,18 +57,18 @@ func TestResealCopiesOnlyWhatCompactionWouldKeep(t *testing.T) {
 	r.Must(producer.ProduceSync(r.Context(), &kgo.Record{Topic: topic, Key: []byte("deleted")}).FirstErr())
 	transact(kgo.TryCommit, "committed", "plain-5")
 	transact(kgo.TryAbort, "undone", "aborted", "never", "aborted")
-	weir(t, r.Admin, 1, "stream", "reseal", topic)
-	weir(t, r.Admin, 0, "stream", "alter", topic, "--signatures", "required", "--yes")
+	rig.Run(t, r.Admin, 1, "stream", "reseal", topic)
+	rig.Run(t, r.Admin, 0, "stream", "alter", topic, "--signatures", "required", "--yes")
 	put(r, user.Signing(), topic, "witnessed", "plain-6")
-	weir(t, r.Admin, 0, "stream", "alter", topic, "--signatures", "optional", "--seal", "record", "--on-invalid", "skip", "--yes")
+	rig.Run(t, r.Admin, 0, "stream", "alter", topic, "--signatures", "optional", "--seal", "record", "--on-invalid", "skip", "--yes")
 	put(r, producer, topic, "rewritten", "sealed")
-	plant(r, topic, &kgo.Record{Key: []byte("planted"), Value: []byte("planted")})
+	r.Plant(topic, &kgo.Record{Key: []byte("planted"), Value: []byte("planted")})
 
 	r.Must(transacting.BeginTransaction())
 	put(r, transacting, topic, "open", "undecided")
-	weir(t, user, 1, "stream", "reseal", topic)
-	_, errs := weir(t, r.Admin, 1, "stream", "reseal", topic)
-	says(t, errs, "resealed 4 records", "1 stay plaintext", "still open")
+	rig.Run(t, user, 1, "stream", "reseal", topic)
+	_, errs := rig.Run(t, r.Admin, 1, "stream", "reseal", topic)
+	weirtest.Says(t, errs, "resealed 4 records", "1 stay plaintext", "still open")
 	r.Must(transacting.EndTransaction(r.Context(), kgo.TryAbort))
 	weirtest.Eventually(t, "the abort's marker", func() bool { return r.Admin.Weir("stream", "reseal", topic).Run() == nil })
 	put(r, producer, topic, "end", "")
@@ -88,8 +88,8 @@ func TestResealCopiesOnlyWhatCompactionWouldKeep(t *testing.T) {
 			t.Errorf("compaction would keep %s=%s", key, last.Value)
 		}
 	}
-	out, _ := weir(t, r.Admin, 1, "verify", topic)
-	if says(t, out, "2 with a good seal and a good source signature", "1 that failed"); strings.Contains(out, "repeat") {
+	out, _ := rig.Run(t, r.Admin, 1, "verify", topic)
+	if weirtest.Says(t, out, "2 with a good seal and a good source signature", "1 that failed"); strings.Contains(out, "repeat") {
 		t.Errorf("the copy counts as a repeat:\n%s", out)
 	}
 }
@@ -105,7 +105,7 @@ func TestResealOvertakesNoWriterAtAnyReplica(t *testing.T) {
 		pairs = append(pairs, strconv.Itoa(key), old)
 	}
 	put(r, producer, topic, pairs...)
-	weir(t, r.Admin, 0, "stream", "alter", topic, "--seal", "record", "--yes")
+	rig.Run(t, r.Admin, 0, "stream", "alter", topic, "--seal", "record", "--yes")
 
 	var writing sync.WaitGroup
 	resealed, updated := make(chan struct{}), map[string]bool{}

@@ -42,16 +42,16 @@ func TestTombstoneCompactsItsKeyAwayAcrossARotationAndKeepsItsHeaders(t *testing
 		}
 		write(began, "customer-1", []byte("old"))
 		write(began, "customer-2", []byte("kept"))
-		weir(t, r.Admin, 0, "keys", "rotate", topic)
+		rig.Run(t, r.Admin, 0, "keys", "rotate", topic)
 		write(began, "customer-1", nil, kgo.RecordHeader{Key: "why", Value: []byte("closed")})
 		write(time.Now(), "last", []byte("closes the segment"))
 
-		weirtest.Eventually(t, "the log cleaner", func() bool { return stored(r, topic, 1)[0].Offset == 1 })
+		weirtest.Eventually(t, "the log cleaner", func() bool { return r.Stored(topic, 1)[0].Offset == 1 })
 		got := user.Read(topic, 3)
 		if string(got[0].Key) != "customer-2" || string(got[1].Key) != "customer-1" || got[1].Value != nil || rig.Header(got[1], "why") != "closed" {
 			t.Errorf("sealed keys %v: read %q, then %q=%q with %q", sealKeys, got[0].Key, got[1].Key, got[1].Value, got[1].Headers)
 		}
-		if hidden := !bytes.Contains(stored(r, topic, 1)[0].Key, []byte("customer")); hidden != sealKeys {
+		if hidden := !bytes.Contains(r.Stored(topic, 1)[0].Key, []byte("customer")); hidden != sealKeys {
 			t.Errorf("sealed keys %v, and hidden %v", sealKeys, hidden)
 		}
 	}
@@ -65,19 +65,19 @@ func TestCompactedTopicNeverHoldsBothKindsOfKey(t *testing.T) {
 	}
 	refused := func(args ...string) {
 		t.Helper()
-		_, errs := weir(t, r.Admin, 1, append([]string{"stream", "alter", "--yes"}, args...)...)
-		says(t, errs, "both plain and sealed record keys")
+		_, errs := rig.Run(t, r.Admin, 1, append([]string{"stream", "alter", "--yes"}, args...)...)
+		weirtest.Says(t, errs, "both plain and sealed record keys")
 	}
 	plain, empty, log := r.Stream("plain", api.Settings{Compacted: new(true)}), r.Stream("empty", api.Settings{Compacted: new(true)}), r.Stream("log", api.Settings{})
 	write(plain)
 	refused(plain, "--seal-keys")
 
-	weir(t, r.Admin, 0, "stream", "alter", empty, "--seal-keys")
+	rig.Run(t, r.Admin, 0, "stream", "alter", empty, "--seal-keys")
 	write(empty)
 	refused(empty, "--seal-keys=false")
 
 	write(log)
-	weir(t, r.Admin, 0, "stream", "alter", log, "--seal-keys")
+	rig.Run(t, r.Admin, 0, "stream", "alter", log, "--seal-keys")
 	refused(log, "--compacted")
 }
 
@@ -85,8 +85,8 @@ func TestLabelsHoldThroughTheGateway(t *testing.T) {
 	r := rig.Start(t)
 	topic := r.Stream("reports", api.Settings{Label: new("internal")})
 	source, clerk, chief := r.User("source", "insert stream:"+topic), r.User("clerk", "read,alter stream:"+topic), r.User("chief", "read stream:"+topic)
-	weir(t, r.Admin, 0, "user", "alter", "clerk", "--clearance", "internal")
-	weir(t, r.Admin, 0, "user", "alter", "chief", "--clearance", "secret")
+	rig.Run(t, r.Admin, 0, "user", "alter", "clerk", "--clearance", "internal")
+	rig.Run(t, r.Admin, 0, "user", "alter", "chief", "--clearance", "secret")
 	secret := []kgo.RecordHeader{{Key: "weir-label", Value: []byte("secret")}}
 	r.Must(source.Signing().ProduceSync(r.Context(),
 		&kgo.Record{Topic: topic, Value: []byte("plan"), Headers: secret}, &kgo.Record{Topic: topic, Value: []byte("menu")}).FirstErr())
@@ -98,13 +98,13 @@ func TestLabelsHoldThroughTheGateway(t *testing.T) {
 	if got := chief.Read(topic, 2); rig.Header(got[0], "weir-label") != "secret" {
 		t.Errorf("the chief reads %q", got[0].Headers)
 	}
-	weir(t, r.Admin, 0, "verify", topic)
+	rig.Run(t, r.Admin, 0, "verify", topic)
 
 	for _, lowering := range [][]string{{"--label", "public"}, {"--label", "", "--seal", "none", "--yes"}} {
-		_, errs := weir(t, clerk, 1, append([]string{"stream", "alter", topic}, lowering...)...)
-		says(t, errs, "declassify")
+		_, errs := rig.Run(t, clerk, 1, append([]string{"stream", "alter", topic}, lowering...)...)
+		weirtest.Says(t, errs, "declassify")
 	}
 	clerk.Granted("declassify stream:" + topic)
-	weir(t, clerk, 0, "stream", "alter", topic, "--label", "public")
+	rig.Run(t, clerk, 0, "stream", "alter", topic, "--label", "public")
 	r.AwaitLog("declassified", "clerk")
 }

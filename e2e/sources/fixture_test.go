@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirproxy/weir/internal/control/api"
-	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 )
 
@@ -82,26 +80,4 @@ func fails(t *testing.T, cmd *exec.Cmd, cause string) {
 	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), cause) {
 		t.Errorf("%q: %v, want a failure that says %q:\n%s", cmd.Args[1:], err, cause, out)
 	}
-}
-
-func adapters(path string) string { return filepath.Join(weirtest.Root(), "adapters", path) }
-
-// fetched is weirtest.Need for what the signers depend on.
-func fetched(t *testing.T, path string) string {
-	t.Helper()
-	if _, err := os.Stat(adapters(path)); err != nil {
-		const reason = `the signers' dependencies are missing; "adapters/check fetch" installs them`
-		if os.Getenv("CI") == "true" {
-			t.Fatal(reason)
-		}
-		t.Skip(reason)
-	}
-	return adapters(path)
-}
-
-func python(t *testing.T, args ...string) *exec.Cmd {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), fetched(t, "python/.venv/bin/python"), append([]string{"-B"}, args...)...)
-	cmd.Env = append(os.Environ(), "PYTHONPATH="+adapters("python/src"))
-	return cmd
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/weirproxy/weir/keymgmt/run"
 )
 
-func keyFile(name string) string { return adapters("testdata/keys/" + name) }
+func keyFile(name string) string { return weirtest.Adapters("testdata/keys/" + name) }
 
 func (s *site) signerWith(path string) *run.Signer {
 	key, err := source.LoadKey(path, "")

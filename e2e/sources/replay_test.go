@@ -1,8 +1,6 @@
 package sources
 
 import (
-	"encoding/hex"
-	"strings"
 	"testing"
 	"time"
 
@@ -36,18 +34,6 @@ func (s *site) signedAs(signer *run.Signer, producer wire.Producer) []record.Rec
 
 func (s *site) signer() *run.Signer { return run.NewSigner("exchange", s.exchange.Key, time.Now) }
 
-// signedAlone returns one record, as the Python signer signs it.
-func (s *site) signedAlone() []record.Record {
-	records := rig.Records("captured")
-	for line := range strings.Lines(succeeds(s.t, python(s.t, "testdata/sign.py", s.exchange.Profile.SourceKey, "exchange", s.quotes, "captured"))) {
-		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		value, err := hex.DecodeString(text)
-		s.Must(err)
-		records[0].Headers.Add(name, value)
-	}
-	return records
-}
-
 func TestACapturedRunIsNeverStoredAgain(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ alone, idempotent bool }{
@@ -63,7 +49,7 @@ func TestACapturedRunIsNeverStoredAgain(t *testing.T) {
 			}
 			captured := s.signedAs(s.signer(), producer)
 			if c.alone {
-				captured = s.signedAlone()
+				captured = s.exchange.SignedAlone(t, s.quotes, "captured")
 			}
 			batch, borrowed := batchOf(producer, captured), batchOf(s.newProducer(), captured)
 			s.accepted(s.Send(s.exchange.Client(), s.quotes, 0, batch))

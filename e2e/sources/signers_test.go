@@ -94,7 +94,7 @@ func roundsAsArguments() []string { return strings.Fields(strings.Trim(fmt.Sprin
 
 func withPython(client string, idempotent bool) publisher {
 	return func(s *site, bootstrap string) {
-		cmd := python(s.t, append([]string{"testdata/publish.py", client, fmt.Sprint(idempotent), s.quotes}, roundsAsArguments()...)...)
+		cmd := weirtest.Python(s.t, append([]string{"testdata/publish.py", client, fmt.Sprint(idempotent), s.quotes}, roundsAsArguments()...)...)
 		p := s.exchange.Profile
 		cmd.Env = append(cmd.Env, "BOOTSTRAP="+bootstrap, "SOURCE="+p.User, "PASSWORD="+p.Password.Reveal(), "SOURCE_KEY="+p.SourceKey)
 		succeeds(s.t, cmd)
@@ -106,11 +106,11 @@ func javaClasspath(dir string) func(*testing.T) string {
 	var mu sync.Mutex
 	done := false
 	return func(t *testing.T) string {
-		classpath := strings.Join([]string{dir, fetched(t, "java/target/lib") + "/*", weirtest.KafkaClasspath(t)}, string(filepath.ListSeparator))
+		classpath := strings.Join([]string{dir, weirtest.Fetched(t, "java/target/lib") + "/*", weirtest.KafkaClasspath(t)}, string(filepath.ListSeparator))
 		mu.Lock()
 		defer mu.Unlock()
 		if !done {
-			files, _ := filepath.Glob(adapters("java/src/main/java/io/github/weirproxy/source/*.java"))
+			files, _ := filepath.Glob(weirtest.Adapters("java/src/main/java/io/github/weirproxy/source/*.java"))
 			flags := []string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-d", dir, "testdata/Publish.java"}
 			succeeds(t, exec.Command(weirtest.Need(t, "javac"), append(flags, files...)...))
 			done = true

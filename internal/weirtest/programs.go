@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -67,6 +68,16 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 			t.Fatalf("gave up after %v waiting for %s", patience, what)
 		}
 		time.Sleep(pause)
+	}
+}
+
+// Says checks that a text holds each of the parts.
+func Says(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
 	}
 }
 

@@ -1,10 +1,11 @@
-"""sign.py KEY SOURCE TOPIC VALUE prints a record's signature, one header to a line."""
+"""sign.py KEY SOURCE TOPIC VALUE... prints each record's signature, as lines of INDEX HEADER HEX."""
 
 import sys
 
 from weir_source import Signer, load_key
 
-key_file, source, topic, value = sys.argv[1:]
+key_file, source, topic, *values = sys.argv[1:]
 signer = Signer(source, load_key(key_file))
-for name, header in signer.sign(topic, None, value.encode()):
-    print(name, (header or b"").hex())
+for index, value in enumerate(values):
+    for name, header in signer.sign(topic, None, value.encode()):
+        print(index, name, (header or b"").hex())

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"testing"
 	"time"
 
@@ -21,6 +23,17 @@ func (r *Rig) Produce(c *kgo.Client, topic string, values ...string) {
 		records[i] = &kgo.Record{Topic: topic, Value: []byte(v)}
 	}
 	r.Must(c.ProduceSync(r.Context(), records...).FirstErr())
+}
+
+// Flush writes records together, through a producer that has kgo.ManualFlushing.
+func (r *Rig) Flush(producer *kgo.Client, records ...*kgo.Record) {
+	r.t.Helper()
+	sent := kgo.AbortingFirstErrPromise(producer)
+	for _, rec := range records {
+		producer.Produce(r.t.Context(), rec, sent.Promise())
+	}
+	r.Must(producer.Flush(r.Context()))
+	r.Must(sent.Err())
 }
 
 // Poll returns a consumer's next n records, or more if they arrive together, and
@@ -78,6 +91,14 @@ func Batch(records []record.Record) []byte {
 	return wire.AppendProduced(nil, wire.NoProducer, wire.Uncompressed, records)
 }
 
+// Encode gives a batch its length and checksum, with none of Weir's code.
+func Encode(b *kmsg.RecordBatch) []byte {
+	raw := b.AppendTo(nil)
+	binary.BigEndian.PutUint32(raw[8:], uint32(len(raw)-12))
+	binary.BigEndian.PutUint32(raw[17:], crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
+	return raw
+}
+
 // Signed encodes records as a signed batch for partition 0, leaving them as they were.
 func Signed(t testing.TB, signer *run.Signer, topic string, records []record.Record) ([]byte, *run.Attempt) {
 	t.Helper()
@@ -112,11 +133,32 @@ func (r *Rig) Leader(topic string, partition int32) (broker int, topicID [16]byt
 // Send produces a batch exactly as it is, once, and returns the partition's answer.
 func (r *Rig) Send(c *kgo.Client, topic string, partition int32, batch []byte) kmsg.ProduceResponseTopicPartition {
 	r.t.Helper()
+	return r.Sender(c, topic, partition)(batch)
+}
+
+// Sender is Send for many batches, while the partition keeps its leader.
+func (r *Rig) Sender(c *kgo.Client, topic string, partition int32) func(batch []byte) kmsg.ProduceResponseTopicPartition {
+	r.t.Helper()
 	leader, id := r.Leader(topic, partition)
-	req := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 10_000, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: topic, TopicID: id, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch}},
+	return func(batch []byte) kmsg.ProduceResponseTopicPartition {
+		r.t.Helper()
+		req := &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 10_000, Topics: []kmsg.ProduceRequestTopic{{
+			Topic: topic, TopicID: id, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch}},
+		}}}
+		resp, err := req.RequestWith(r.Context(), c.Broker(leader))
+		r.Must(err)
+		return resp.Topics[0].Partitions[0]
+	}
+}
+
+// ShareFromTheBeginning has a share group start at the oldest records.
+func (r *Rig) ShareFromTheBeginning(group string) {
+	r.t.Helper()
+	req := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}}
-	resp, err := req.RequestWith(r.Context(), c.Broker(leader))
+	resp, err := req.RequestWith(r.Context(), r.Admin.Client())
 	r.Must(err)
-	return resp.Topics[0].Partitions[0]
+	r.Must(kerr.ErrorForCode(resp.Resources[0].ErrorCode))
 }

@@ -141,6 +141,9 @@ func (r *Rig) Context() context.Context {
 // Name makes a name unique to this rig.
 func (r *Rig) Name(name string) string { return r.prefix + name }
 
+// ConfigFile is the path of the installation's config, for commands that need no gateway.
+func (r *Rig) ConfigFile() string { return r.config }
+
 // InternalTopic names one of Weir's own topics: "keys", "catalog", "sessions" or "leases".
 func (r *Rig) InternalTopic(name string) string { return record.InternalPrefix + r.prefix + name }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
@@ -138,6 +139,18 @@ func (u *User) Weir(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(u.rig.t.Context(), Binary(u.rig.t), args...)
 	cmd.Env = append(os.Environ(), "WEIR_PROFILE="+path)
 	return cmd
+}
+
+// Run runs the weir command as a user, and checks its exit status.
+func Run(t testing.TB, u *User, status int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, errs strings.Builder
+	cmd := u.Weir(args...)
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status {
+		t.Fatalf("weir %q: %v, want the status %d\n%s%s", args, err, status, &out, &errs)
+	}
+	return out.String(), errs.String()
 }
 
 // Kcat returns kcat, not yet started, logged in as the user.
