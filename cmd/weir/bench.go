@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"strings"
 
@@ -42,7 +43,7 @@ only for trying.`,
 			if len(bytes) != 1 {
 				return misusef("--bytes is one size")
 			}
-			o.Bytes = bytes[0]
+			o.Bytes, o.Plot = bytes[0], plot != ""
 			if err := o.Check(); err != nil {
 				return misuse{err}
 			}
@@ -53,11 +54,7 @@ only for trying.`,
 			if results == nil {
 				return err
 			}
-			_ = plot
-			if a.json {
-				return a.printJSON(results)
-			}
-			return results.WriteTables(a.stdout)
+			return errors.Join(a.printBench(results, plot), err)
 		},
 	}
 	flags := cmd.Flags()
@@ -77,6 +74,17 @@ only for trying.`,
 	flags.StringVar(&plot, "plot", "", "draw CPU per record in this SVG `file`")
 	cmd.MarkFlagsMutuallyExclusive("upstream", "config")
 	return cmd
+}
+
+// printBench draws the plot even if stdout has gone, and prints even if the plot cannot be written.
+func (a *app) printBench(results *bench.Results, plot string) (err error) {
+	if plot != "" {
+		err = os.WriteFile(plot, results.Plot(), 0o644)
+	}
+	if a.json {
+		return errors.Join(err, a.printJSON(results))
+	}
+	return errors.Join(err, results.WriteTables(a.stdout))
 }
 
 // A sizesFlag is sizes with commas between, such as 100,1KiB.

@@ -25,7 +25,10 @@ type Results struct {
 	Seconds  float64  `json:"seconds"`
 
 	Throughput []ThroughputRow `json:"throughput,omitempty"`
-	//MORE
+	Latency    []LatencyRow    `json:"latency,omitempty"`
+	Scale      []ScaleRow      `json:"scale,omitempty"`
+	Memory     *MemoryResult   `json:"memory,omitempty"`
+	Storage    []StorageRow    `json:"storage,omitempty"`
 }
 
 // A Machine is where the clients and proxies ran.
@@ -44,11 +47,13 @@ type bench struct {
 
 	relay   *relayChild
 	peers   []*peerChild
+	data    []dataset
 	samples map[int]*sample // by record size
 }
 
 // Run measures what o asks for, which must have passed its Check. However it ends, it
-// stops the processes that it started and deletes the topics that it made.
+// stops the processes that it started and deletes the topics that it made. If only that
+// fails, there are results as well as an error.
 func Run(ctx context.Context, o Options) (_ *Results, err error) {
 	began := time.Now()
 	b := &bench{Options: o, installation: &installation{progress: o.Progress}, samples: map[int]*sample{}}
@@ -62,10 +67,13 @@ func Run(ctx context.Context, o Options) (_ *Results, err error) {
 		Machine:  Machine{cpuModel(), runtime.NumCPU(), runtime.GOOS + "/" + runtime.GOARCH, runtime.Version()},
 		Settings: o.Settings, Embedded: len(o.Upstream.Brokers) == 0,
 	}
+	if b.data, err = o.readData(ctx); err != nil {
+		return nil, err
+	}
 	if b.results.Embedded {
 		b.say("this run is on the embedded broker, which is only for trying; pass --upstream for figures that mean something")
 	}
-	b.say("a trial produces up to %v to a topic of its own, which is then deleted; the run should write under %.1f GB in all", node.Size(o.Bytes), b.estimate()/1e9)
+	b.say("a trial produces up to %v to a topic of its own, which is then deleted; if every trial gets that far, the run writes about %.1f GB", node.Size(o.Bytes), b.estimate()/1e9)
 	if err := b.install(ctx, &o); err != nil {
 		return nil, err
 	}
@@ -74,10 +82,10 @@ func Run(ctx context.Context, o Options) (_ *Results, err error) {
 		return nil, err
 	}
 	measure := map[string]func(context.Context) error{
-		Throughput: b.throughput, //PARTS
+		Throughput: b.throughput, Latency: b.latency, Scale: b.scale, Memory: b.memory, Storage: b.storage,
 	}
 	for _, part := range Parts {
-		if !o.has(part) || measure[part] == nil {
+		if !o.has(part) {
 			continue
 		}
 		if err := measure[part](ctx); err != nil {
@@ -93,7 +101,10 @@ func (b *bench) estimate() (bytes float64) {
 	shapes, repeats := float64(len(b.shapes())), float64(b.Repeats)
 	trials := map[string]float64{
 		Throughput: float64(len(b.armNames())+len(b.Peers)) * shapes * (repeats + 1),
-		//ESTIMATE
+		Latency:    shapes * (float64(len(b.latencyArmNames()))*repeats + (loadTrials+1)/2),
+		Scale:      float64(len(variants)) * repeats / 2,
+		Memory:     crowdTrials + 1,
+		Storage:    1,
 	}
 	for part, count := range trials {
 		if b.has(part) {

@@ -20,7 +20,7 @@ type consumer struct {
 }
 
 // connectConsumers logs each consumer in on the connections that it will fetch on.
-func (b *bench) connectConsumers(ctx context.Context, l load, a *arm, topic string) (consumers []*consumer, err error) {
+func (l load) connectConsumers(ctx context.Context, a *arm, topic string) (consumers []*consumer, err error) {
 	for i := 0; i < l.clients && err == nil; i++ {
 		c := &consumer{topic: topic, own: l.partitionsOf(i), filtered: a.name == Filtered, expected: l.sample.values}
 		if c.filtered {

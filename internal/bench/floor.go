@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sys/unix"
 
@@ -40,7 +39,7 @@ type bareBatch struct {
 	values [][]byte
 	body   []byte // the values, framed as records
 	sent   []byte // the body as the producer compressed it
-	codec  kgo.CompressionCodecType
+	codec  wire.Codec
 
 	sealed    [][]byte // each value's ciphertext
 	envelopes []byte   // all of them, with their prefixes
@@ -52,12 +51,9 @@ type bareBatch struct {
 type bareWork struct {
 	batches []bareBatch
 
-	mac, sha     hash.Hash
-	public       ed25519.PublicKey
-	signature    []byte
-	encoder      *zstd.Encoder
-	decoder      *zstd.Decoder
-	decompressor kgo.Decompressor
+	mac, sha  hash.Hash
+	public    ed25519.PublicKey
+	signature []byte
 
 	zeros                          [signedSize]byte // stands in for salts, associated data and the like
 	nonce                          [12]byte
@@ -67,11 +63,9 @@ type bareWork struct {
 }
 
 func newBareWork(l load) (*bareWork, error) {
-	w := &bareWork{mac: hmac.New(sha256.New, make([]byte, 32)), sha: sha256.New(), inflated: make([]byte, 0, 2*l.Batch)}
+	w := &bareWork{mac: hmac.New(sha256.New, make([]byte, 32)), sha: sha256.New()}
 	private := ed25519.NewKeyFromSeed(w.key[:])
 	w.public, w.signature = private.Public().(ed25519.PublicKey), ed25519.Sign(private, w.zeros[:])
-	w.encoder = must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(1)))
-	w.decoder, w.decompressor = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))), kgo.DefaultDecompressor(w)
 	compressor, err := kgo.DefaultCompressor(codecs[l.compression])
 	if err != nil {
 		return nil, err
@@ -85,7 +79,8 @@ func newBareWork(l load) (*bareWork, error) {
 		}
 		b.body = wire.AppendProduced(nil, wire.NoProducer, wire.Uncompressed, records)[batchHeader:]
 		if b.sent = b.body; compressor != nil {
-			b.sent, b.codec = compressor.Compress(new(bytes.Buffer), b.body)
+			sent, codec := compressor.Compress(new(bytes.Buffer), b.body)
+			b.sent, b.codec = sent, wire.Codec(codec)
 		}
 		b.block, b.envelopes = bytes.Clone(w.sealBlock(&b)), bytes.Clone(w.sealRecords(&b))
 		for rest := b.envelopes; len(rest) > 0; {
@@ -131,7 +126,7 @@ func (w *bareWork) do(arm, direction string, b *bareBatch) (out []byte) {
 	case direction == Consume && arm == Batch:
 		w.check(b.block)
 		w.scratch = must(w.subkey().Open(w.scratch[:0], w.numbered(0), b.block, w.zeros[:bindingSize]))
-		w.out = must(w.decoder.DecodeAll(w.scratch, w.out[:0]))
+		w.out = must(wire.Zstd.Decompress(w.out[:0], w.scratch, maxInflated))
 	case direction == Consume:
 		w.check(b.envelopes)
 		w.openRecords(b)
@@ -153,14 +148,10 @@ func (w *bareWork) do(arm, direction string, b *bareBatch) (out []byte) {
 func (w *bareWork) check(batch []byte) { w.checksum = crc32.Checksum(batch, castagnoli) }
 
 func (w *bareWork) receive(b *bareBatch) {
-	if w.check(b.sent); b.codec != kgo.CodecNone {
-		must(w.decompressor.Decompress(b.sent, b.codec))
+	if w.check(b.sent); b.codec != wire.Uncompressed {
+		w.inflated = must(b.codec.Decompress(w.inflated[:0], b.sent, maxInflated))
 	}
 }
-
-// GetDecompressBytes and PutDecompressBytes spare the decompressor an allocation.
-func (w *bareWork) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return w.inflated[:0] }
-func (w *bareWork) PutDecompressBytes([]byte)                                  {}
 
 // subkey is HKDF-Expand for one block, and AES-GCM's setup.
 func (w *bareWork) subkey() cipher.AEAD {
@@ -196,7 +187,7 @@ func (w *bareWork) openRecords(b *bareBatch) {
 }
 
 func (w *bareWork) sealBlock(b *bareBatch) []byte {
-	w.scratch = w.encoder.EncodeAll(b.body, w.scratch[:0])
+	w.scratch = wire.Zstd.Compress(w.scratch[:0], b.body)
 	w.out = w.subkey().Seal(w.out[:0], w.numbered(0), w.scratch, w.zeros[:bindingSize])
 	return w.out
 }

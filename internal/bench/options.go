@@ -63,6 +63,7 @@ type Options struct {
 	Peers []string // each NAME=COMMAND
 	// Upstream has no brokers for the embedded one.
 	Upstream   node.Upstream
+	Plot       bool   // the results will be drawn
 	Executable string // the weir command
 	Progress   io.Writer
 
@@ -101,6 +102,8 @@ func (o *Options) Check() error {
 		return fmt.Errorf("--time is from %v to %v", minTime, maxTime)
 	case len(o.Data) > 0 && !o.has(Storage):
 		return errors.New("--data is for the part \"storage\"\nhint: add it to --parts")
+	case o.Plot && !o.has(Throughput):
+		return errors.New("--plot draws the part \"throughput\"\nhint: add it to --parts")
 	case len(o.Peers) > 0 && !o.has(Throughput):
 		return errors.New("--peer is for the part \"throughput\"\nhint: add it to --parts")
 	}

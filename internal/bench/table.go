@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/weirproxy/weir/internal/client"
+	"github.com/weirproxy/weir/internal/node"
 )
 
 // A page is titled tables.
@@ -35,19 +38,27 @@ func (p *page) table(title, header string, rows [][]string) {
 // WriteTables writes the results for a person to read.
 func (r *Results) WriteTables(w io.Writer) error {
 	var p page
+	fmt.Fprintln(&p, r.setting())
+	for _, peer := range r.Peers {
+		fmt.Fprintf(&p, "%s: %s\n", peer.Name, peer.Version)
+	}
+	fmt.Fprintf(&p, "Repeats: %d. A figure is their median, with the least and the most in brackets.\n", r.Settings.Repeats)
+	r.throughputTables(&p)
+	r.latencyTable(&p)
+	r.scaleTable(&p)
+	r.memoryTable(&p)
+	r.storageTable(&p)
+	_, err := p.WriteTo(w)
+	return err
+}
+
+// setting is the line that says where the figures were taken.
+func (r *Results) setting() string {
 	m, cluster := r.Machine, fmt.Sprintf("brokers: %d", r.Brokers)
 	if r.Embedded {
 		cluster = "the embedded broker, which is only for trying"
 	}
-	fmt.Fprintf(&p, "%s, %d cores, %s, %s; %s; compression: %s\n", cmp.Or(m.CPU, "unknown CPU"), m.Cores, m.OS, m.Go, cluster, r.Settings.Compression)
-	for _, peer := range r.Peers {
-		fmt.Fprintf(&p, "%s: %s\n", peer.Name, peer.Version)
-	}
-	fmt.Fprintf(&p, "Figures are the median (least-most) of the repeats: %d.\n", r.Settings.Repeats)
-	r.throughputTables(&p)
-	//TABLES
-	_, err := p.WriteTo(w)
-	return err
+	return fmt.Sprintf("%s, %d cores, %s, %s; %s; compression: %s", cmp.Or(m.CPU, "unknown CPU"), m.Cores, m.OS, m.Go, cluster, r.Settings.Compression)
 }
 
 func (r *Results) throughputTables(p *page) {
@@ -70,6 +81,47 @@ func (r *Results) throughputTables(p *page) {
 	}
 	p.table("Opening, a row filter that passes half, and one mask", "shape|k records examined per CPU-second", filters)
 	p.table("Peers, as multiples of Weir", "peer|against|direction|shape|CPU/record|peak memory", peers)
+}
+
+func (r *Results) latencyTable(p *page) {
+	var rows [][]string
+	for _, l := range r.Latency {
+		rows = append(rows, []string{l.String(), l.Arm, figure(l.Offered / 1e3), l.P50.in(1), l.P99.in(1), l.P999.in(1), l.P99OverRelay.in(1), figure(l.MeanBatch / 1024)})
+	}
+	p.table("Latency from producer to consumer, at half of the sealed arm's full load", "shape|arm|k records/s|p50 ms|p99 ms|p99.9 ms|p99/relay|batch KiB", rows)
+}
+
+func (r *Results) scaleTable(p *page) {
+	var rows [][]string
+	for _, s := range r.Scale {
+		rows = append(rows, []string{fmt.Sprintf("%s, %d to %d", s.What, s.From, s.To), s.Direction, s.BaseCPU.in(1), s.CPU.in(1), s.CPUOverBase.in(1), figure(s.MeanBatch / 1024)})
+	}
+	if len(rows) > 0 {
+		p.table("Scale, sealed: "+r.Scale[0].String(), "ten times the|direction|CPU ns/record before|after|after/before|batch KiB", rows)
+	}
+}
+
+func (r *Results) memoryTable(p *page) {
+	m := r.Memory
+	if m == nil {
+		return
+	}
+	title := fmt.Sprintf("Memory, sealed: %v; %d consumers of %d users, %d of them stalled, for %.1f s", m.Shape, m.Consumers, m.Users, m.Stalled, m.Seconds)
+	p.table(title, "idle MB|peak MB|limits.buffers MB|peak-buffers MB|k produced/s|k consumed/s", [][]string{{
+		figure(float64(m.Idle) / 1e6), figure(float64(m.Peak) / 1e6), figure(float64(m.Budget) / 1e6),
+		fmt.Sprintf("%+.0f", float64(m.Peak-m.Budget)/1e6), figure(m.ProducedPerSecond / 1e3), figure(m.ConsumedPerSecond / 1e3),
+	}})
+}
+
+func (r *Results) storageTable(p *page) {
+	var rows [][]string
+	for _, s := range r.Storage {
+		rows = append(rows, []string{
+			strings.ReplaceAll(client.Printable([]byte(s.Data)), "\t", " "), node.Size(s.Batch).String(), strconv.Itoa(s.Records), strconv.Itoa(s.Values), strconv.Itoa(s.Unencrypted),
+			strconv.Itoa(s.SealedByRecord), figure(s.RecordOverUnencrypted), strconv.Itoa(s.SealedByBatch), figure(s.BatchOverUnencrypted),
+		})
+	}
+	p.table("Bytes stored, from producers that use zstd", "data|batch|records|values|unencrypted|sealed by record|/unencrypted|sealed by batch|/unencrypted", rows)
 }
 
 // groups splits the throughput rows by shape and direction.

@@ -4,13 +4,16 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 )
 
 const (
 	// An arm is warm once warmRounds rounds in a row have not beaten its best by warmGain.
 	warmRounds    = 2
 	warmGain      = 0.05
-	maxWarmRounds = 12
+	maxWarmRounds = 20
+	// A peer also goes on until it has carried this many trials' bytes, since a compiler that is still busy looks steady.
+	peerWarmTrials = 2
 )
 
 // A ThroughputRow is one arm at full load, in one direction. Times are in nanoseconds.
@@ -81,8 +84,12 @@ func (b *bench) throughput(ctx context.Context) error {
 // warm runs short trials of every shape until the arm's CPU per record stops falling, as
 // that of a JVM does while it compiles.
 func (b *bench) warm(ctx context.Context, a *arm) error {
-	best, rounds := math.Inf(1), 0
-	for steady := 0; steady < warmRounds && rounds < maxWarmRounds; rounds++ {
+	owed := 0
+	if !slices.Contains(Arms, a.name) {
+		owed = peerWarmTrials * b.Bytes
+	}
+	var history []string
+	for best, steady := math.Inf(1), 0; (steady < warmRounds || owed > 0) && len(history) < maxWarmRounds; {
 		cpu := 0.0
 		for _, shape := range b.shapes() {
 			t, err := b.trial(ctx, a, b.load(shape).shortened(max(len(b.shapes()), 2)))
@@ -90,13 +97,14 @@ func (b *bench) warm(ctx context.Context, a *arm) error {
 				return err
 			}
 			cpu += t.costs[Produce].cpuPerRecord() + t.costs[Consume].cpuPerRecord()
+			owed -= t.costs[Produce].records * shape.Record
 		}
 		if steady++; cpu < best*(1-warmGain) {
 			steady = 0
 		}
-		best = min(best, cpu)
+		best, history = min(best, cpu), append(history, figure(cpu/float64(2*len(b.shapes()))))
 	}
-	b.say("%s: warmed up for %d rounds", a.name, rounds)
+	b.say("%s: warmed up; ns of CPU a record in each round: %s", a.name, strings.Join(history, " "))
 	return nil
 }
 
@@ -163,7 +171,7 @@ func (c *comparison) row(a *arm, direction string) ThroughputRow {
 	cpu, rate, peak := of(a.name, cost.cpuPerRecord), of(a.name, cost.rate), of(a.name, cost.peakBytes)
 	row := ThroughputRow{
 		Shape: c.Shape, Direction: direction, Arm: a.name, ValueBytes: trials[0].record,
-		MeanBatch:        spreadOf(column(trials, func(t trial) float64 { return t.meanBatch })).Median,
+		MeanBatch:        medianBatch(trials),
 		StoredPerRecord:  spreadOf(column(trials, func(t trial) float64 { return t.stored })).Median,
 		RecordsPerSecond: spreadOf(rate), CPU: spreadOf(cpu), PeakMemory: spreadOf(peak),
 		BytesPerSecond: spreadOf(column(rate, func(r float64) float64 { return r * float64(trials[0].record) })),

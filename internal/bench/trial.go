@@ -78,7 +78,7 @@ func (b *bench) trialOn(ctx context.Context, a *arm, l load, topic string) (tria
 	closeAll(producers)
 	// Consuming is quicker, so the topic is read again until that too has been measured for long enough.
 	for err == nil && consumed.elapsed < produced.elapsed*2/3 {
-		err = b.consumeOnce(ctx, a, l, topic, producers, &consumed)
+		err = l.consumeOnce(ctx, a, topic, producers, &consumed)
 	}
 	if err != nil {
 		return trial{}, err
@@ -91,8 +91,8 @@ func (b *bench) trialOn(ctx context.Context, a *arm, l load, topic string) (tria
 }
 
 // consumeOnce counts the records that were examined, which a filter does not all pass.
-func (b *bench) consumeOnce(ctx context.Context, a *arm, l load, topic string, producers []*producer, consumed *cost) error {
-	consumers, err := b.connectConsumers(ctx, l, a, topic)
+func (l load) consumeOnce(ctx context.Context, a *arm, topic string, producers []*producer, consumed *cost) error {
+	consumers, err := l.connectConsumers(ctx, a, topic)
 	if err != nil {
 		return err
 	}
@@ -105,6 +105,10 @@ func (b *bench) consumeOnce(ctx context.Context, a *arm, l load, topic string, p
 		}
 		return examined, each(ctx, consumers, func(ctx context.Context, c *consumer) error { return c.readAll(ctx, producers) })
 	})
+}
+
+func medianBatch(trials []trial) float64 {
+	return spreadOf(column(trials, func(t trial) float64 { return t.meanBatch })).Median
 }
 
 // costsOf takes one direction from each repeat.
