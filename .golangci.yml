@@ -145,6 +145,11 @@ linters:
           allow: [*record, *smallfile, *yamlfile, *wire, *catalog, *login, *expr, *payload, *sql, *keymgmt, *endtoend, *policies, *journal,
             *audit, *pipeline, *plan, *engine, *adapters, *proxy, *control, *client, *statefile,
             &node github.com/weirproxy/weir/internal/node]
+        bench:
+          list-mode: lax
+          files: ["!$test", "${config-path}/internal/bench/**"]
+          deny: *layers
+          allow: [*record, *wire, *catalog, *login, *keymgmt, *adapters, *proxy, *control, *client, *node]
         examples:
           list-mode: lax
           files: ["!$test", "${config-path}/examples/**"]

@@ -18,7 +18,7 @@ func init() {
 
 func benchCommand(a *app) *cobra.Command {
 	o := bench.Options{Settings: bench.Defaults(), Progress: a.stderr}
-	var config, plot string
+	var config string
 	bytes := []int{o.Bytes}
 	cmd := &cobra.Command{
 		Use:   "bench",
@@ -40,10 +40,13 @@ only for trying.`,
 				}
 				o.Upstream = loaded.Upstream
 			}
+			if cmd.Flags().Changed("upstream") && len(o.Upstream.Brokers) == 0 || cmd.Flags().Changed("config") && config == "" {
+				return misusef("the cluster is not named\nhint: pass --upstream HOST:PORT or -c FILE, or neither for the embedded broker")
+			}
 			if len(bytes) != 1 {
 				return misusef("--bytes is one size")
 			}
-			o.Bytes, o.Plot = bytes[0], plot != ""
+			o.Bytes = bytes[0]
 			if err := o.Check(); err != nil {
 				return misuse{err}
 			}
@@ -54,7 +57,7 @@ only for trying.`,
 			if results == nil {
 				return err
 			}
-			return errors.Join(a.printBench(results, plot), err)
+			return errors.Join(a.printBench(results, o.Plot), err)
 		},
 	}
 	flags := cmd.Flags()
@@ -71,7 +74,7 @@ only for trying.`,
 	flags.Var(sizesFlag{&bytes}, "bytes", "the largest `size` that a trial produces")
 	flags.StringArrayVar(&o.Peers, "peer", nil, "also measure another proxy, as `NAME=COMMAND`; may be repeated")
 	flags.StringArrayVar(&o.Data, "data", nil, "also measure the stored size of this CSV or JSON Lines `file`; may be repeated")
-	flags.StringVar(&plot, "plot", "", "draw CPU per record in this SVG `file`")
+	flags.StringVar(&o.Plot, "plot", "", "draw CPU per record in this SVG `file`")
 	cmd.MarkFlagsMutuallyExclusive("upstream", "config")
 	return cmd
 }

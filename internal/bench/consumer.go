@@ -41,9 +41,7 @@ func (l load) connectConsumers(ctx context.Context, a *arm, topic string) (consu
 }
 
 func (c *consumer) connect(ctx context.Context) error {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &c.topic}}
-	metadata, err := request.RequestWith(ctx, c)
+	metadata, err := describe(ctx, c, c.topic)
 	if err != nil {
 		return err
 	}

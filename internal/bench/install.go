@@ -13,12 +13,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weirproxy/weir/adapters/embedded"
@@ -73,7 +73,7 @@ func (in *installation) install(ctx context.Context, o *Options) (err error) {
 	if err := in.connect(ctx, upstream); err != nil {
 		return err
 	}
-	if in.dir, err = os.MkdirTemp("", "weir-bench-"); err != nil {
+	if in.dir, err = os.MkdirTemp(o.tempDir, "weir-bench-"); err != nil {
 		return err
 	}
 	in.say("the topics of this run have %q in their names", in.prefix)
@@ -159,11 +159,15 @@ func (in *installation) uninstall(ctx context.Context) (err error) {
 func (in *installation) deleteTopics(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
 	defer cancel()
-	topics, err := kadm.NewClient(in.cluster.Client()).ListTopics(ctx)
-	for _, name := range slices.DeleteFunc(topics.Names(), func(name string) bool {
-		return !strings.HasPrefix(strings.TrimPrefix(name, record.InternalPrefix), in.prefix)
-	}) {
-		if failed := in.cluster.DeleteTopic(ctx, name); !errors.Is(failed, kafka.ErrNoTopic) {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, in.cluster.Client()) // kadm's list may be stale
+	if err != nil {
+		return err
+	}
+	for _, topic := range metadata.Topics {
+		if topic.Topic == nil || !strings.HasPrefix(strings.TrimPrefix(*topic.Topic, record.InternalPrefix), in.prefix) {
+			continue
+		}
+		if failed := in.cluster.DeleteTopic(ctx, *topic.Topic); !errors.Is(failed, kafka.ErrNoTopic) {
 			err = cmp.Or(err, failed)
 		}
 	}

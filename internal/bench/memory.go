@@ -2,8 +2,8 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -21,7 +21,7 @@ const (
 type MemoryResult struct {
 	Shape
 	Consumers int `json:"consumers"`
-	Stalled   int `json:"stalled"` // those that were seen to send a fetch
+	Stalled   int `json:"stalled"`
 	Users     int `json:"users"`
 
 	Budget int64 `json:"budget"` // limits.buffers
@@ -53,12 +53,12 @@ func (b *bench) memory(ctx context.Context) error {
 		return err
 	}
 	b.results.Memory = m
-	return b.withTopic(ctx, a, defaultPartitions, func(ctx context.Context, topic string) error { return b.crowd(ctx, a, topic, m) })
+	return b.withTopic(ctx, a, defaultPartitions, func(ctx context.Context, topic string) error { return b.underCrowd(ctx, a, topic, m) })
 }
 
 func crowdUser(i int) string { return fmt.Sprintf("reader-%d", i) }
 
-func (b *bench) crowd(ctx context.Context, a *arm, topic string, m *MemoryResult) error {
+func (b *bench) underCrowd(ctx context.Context, a *arm, topic string, m *MemoryResult) error {
 	l := b.load(m.Shape)
 	producers, err := l.connectProducers(ctx, a, topic)
 	if err != nil {
@@ -68,65 +68,84 @@ func (b *bench) crowd(ctx context.Context, a *arm, topic string, m *MemoryResult
 	if _, err := l.floodAll(ctx, producers); err != nil { // a backlog, so that every fetch has a full answer
 		return err
 	}
-	stalls, release := context.WithCancel(ctx)
-	var stalled atomic.Int64
-	var consumers []*consumer
-	defer func() { release(); closeAll(consumers) }()
-	readers, err := b.connectCrowd(ctx, l, topic, func() dialer { return stallingDialer(stalls, b.tls, func() { stalled.Add(1) }) }, &consumers)
+	ctx, stop := context.WithCancel(ctx)
+	c := &crowd{stalled: make(chan struct{}, crowdConsumers)}
+	defer func() { stop(); closeAll(c.stallers); closeAll(c.readers) }()
+	if err := b.gather(ctx, c, l, topic); err != nil {
+		return err
+	}
+	if m.Stalled, err = c.stall(ctx); err != nil {
+		return err
+	}
+	before, err := peakMemory(a.pid)
 	if err != nil {
 		return err
 	}
 
-	var load cost
 	l.time, l.bytes = crowdTrials*l.time, crowdTrials*l.bytes
-	reading, stop := context.WithCancel(ctx)
-	defer stop()
-	var group errgroup.Group
-	err = load.measure(a.pid, func() (int, error) {
-		for _, c := range consumers {
-			c.start()
-		}
-		group.Go(func() error { return each(reading, readers, readOn) })
+	var produced cost
+	var reading errgroup.Group
+	err = produced.measure(a.pid, func() (int, error) {
+		reading.Go(func() error { return each(ctx, c.readers, readOn) })
 		return l.floodAll(ctx, producers)
 	})
-	if stop(); err != nil {
-		_ = group.Wait() // the producers' error came first
+	stop()
+	if err := errors.Join(err, reading.Wait()); err != nil {
 		return err
 	}
-	err = group.Wait()
-	m.Stalled, m.Peak, m.Seconds, m.ProducedPerSecond = int(stalled.Load()), load.peak, load.elapsed.Seconds(), load.rate()
-	for _, c := range readers {
-		m.ConsumedPerSecond += float64(c.got.records) / m.Seconds
+	m.Peak, m.Seconds, m.ProducedPerSecond = max(before, produced.peak), produced.elapsed.Seconds(), produced.rate()
+	for _, reader := range c.readers {
+		m.ConsumedPerSecond += float64(reader.got.records) / m.Seconds
 	}
-	return err
+	return nil
 }
 
-// connectCrowd adds every consumer to all, and returns those that do not stall.
-func (b *bench) connectCrowd(ctx context.Context, l load, topic string, stalling func() dialer, all *[]*consumer) (readers []*consumer, err error) {
+// A crowd is consumers of several users, each of one partition.
+type crowd struct {
+	readers, stallers []*consumer
+	stalled           chan struct{} // hears once from each staller
+}
+
+// gather makes a crowd whose stallers hang until ctx ends.
+func (b *bench) gather(ctx context.Context, c *crowd, l load, topic string) error {
 	for i := range crowdConsumers {
 		route, err := b.login(crowdUser(i / stallEvery % crowdUsers))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		c, stalls := &consumer{topic: topic, own: []int32{int32(i / stallEvery % l.partitions)}, expected: l.sample.values}, i%stallEvery == 0
-		options := []kgo.Opt{kgo.WithPools(new(recordPool))}
-		if stalls {
+		group, options := &c.readers, []kgo.Opt{kgo.WithPools(new(recordPool))}
+		if i%stallEvery == 0 {
+			dial := stallingDialer(ctx, b.tls, func() { c.stalled <- struct{}{} })
 			// It asks for more than the sockets' own buffers can take off the gateway's hands.
-			options = []kgo.Opt{kgo.DialTLSConfig(nil), kgo.Dialer(stalling()), kgo.DisableFetchSessions(), kgo.FetchMaxPartitionBytes(stalledFetch)}
+			group, options = &c.stallers, []kgo.Opt{kgo.DialTLSConfig(nil), kgo.Dialer(dial), kgo.DisableFetchSessions(), kgo.FetchMaxPartitionBytes(stalledFetch)}
 		}
-		if c.Client, err = newClient(route, options...); err != nil {
-			return nil, err
+		client, err := newClient(route, options...)
+		if err != nil {
+			return err
 		}
-		if *all = append(*all, c); !stalls {
-			readers = append(readers, c)
+		*group = append(*group, &consumer{Client: client, topic: topic, own: []int32{int32(i / stallEvery % l.partitions)}, expected: l.sample.values})
+	}
+	return each(ctx, c.readers, func(ctx context.Context, reader *consumer) error { return reader.connect(ctx) })
+}
+
+// stall returns once every staller has sent its fetches.
+func (c *crowd) stall(ctx context.Context) (stalled int, err error) {
+	for _, staller := range c.stallers {
+		staller.start()
+	}
+	for ; stalled < len(c.stallers); stalled++ {
+		select {
+		case <-c.stalled:
+		case <-ctx.Done():
+			return stalled, fmt.Errorf("only %d of %d consumers came to fetch: %w", stalled, len(c.stallers), ctx.Err())
 		}
 	}
-	return readers, each(ctx, readers, func(ctx context.Context, c *consumer) error { return c.connect(ctx) })
+	return stalled, nil
 }
 
 // readOn reads until it is told to stop.
 func readOn(ctx context.Context, c *consumer) error {
-	for {
+	for c.start(); ; {
 		if err := c.poll(ctx); ctx.Err() != nil {
 			return nil
 		} else if err != nil {

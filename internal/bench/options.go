@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,11 +65,14 @@ type Options struct {
 	Peers []string // each NAME=COMMAND
 	// Upstream has no brokers for the embedded one.
 	Upstream   node.Upstream
-	Plot       bool   // the results will be drawn
+	Plot       string // the file that the caller will draw the results in
 	Executable string // the weir command
 	Progress   io.Writer
 
-	keystore string // spares tests the making of an RSA key
+	// For tests.
+	keystore  string // spares the making of an RSA key
+	tempDir   string
+	warmLimit int // in place of maxWarmRounds
 }
 
 // Defaults returns the settings of a full run.
@@ -102,8 +107,10 @@ func (o *Options) Check() error {
 		return fmt.Errorf("--time is from %v to %v", minTime, maxTime)
 	case len(o.Data) > 0 && !o.has(Storage):
 		return errors.New("--data is for the part \"storage\"\nhint: add it to --parts")
-	case o.Plot && !o.has(Throughput):
+	case o.Plot != "" && !o.has(Throughput):
 		return errors.New("--plot draws the part \"throughput\"\nhint: add it to --parts")
+	case !isFolder(filepath.Dir(o.Plot)):
+		return fmt.Errorf("--plot cannot be written: there is no folder %s", filepath.Dir(o.Plot))
 	case len(o.Peers) > 0 && !o.has(Throughput):
 		return errors.New("--peer is for the part \"throughput\"\nhint: add it to --parts")
 	}
@@ -125,6 +132,11 @@ func (o *Options) checkPeers() error {
 		}
 	}
 	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func oneOf(flag string, chosen, known []string) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -28,14 +27,22 @@ func (s stored) perRecord() float64 { return float64(s.bytes) / float64(max(s.re
 
 // readStored reads whole batches, around any proxy, from an offset to the end or until it has limit bytes.
 func (in *installation) readStored(ctx context.Context, topic string, offset int64, limit int, mark []byte) (s stored, err error) {
-	topics, err := kadm.NewClient(in.cluster.Client()).ListTopics(kadm.WithAuthorizedOps(ctx), topic) // which is never cached
+	metadata, err := describe(ctx, in.cluster.Client(), topic)
 	if err != nil {
 		return s, err
 	}
-	leader := in.cluster.Client().Broker(int(topics[topic].Partitions[0].Leader))
+	if len(metadata.Topics) != 1 {
+		return s, kerr.UnknownTopicOrPartition
+	}
+	layout, leader := metadata.Topics[0], in.cluster.Client().Broker(-1)
+	for _, partition := range layout.Partitions {
+		if partition.Partition == 0 {
+			leader = in.cluster.Client().Broker(int(partition.Leader))
+		}
+	}
 	var decoder wire.Decoder
 	for s.bytes < limit {
-		fetched, err := fetchStored(ctx, leader, topics[topic], offset)
+		fetched, err := fetchStored(ctx, leader, topic, layout.TopicID, offset)
 		if err != nil {
 			return s, fmt.Errorf("cannot read what the broker stored: %w", err)
 		}
@@ -59,11 +66,18 @@ func (in *installation) readStored(ctx context.Context, topic string, offset int
 	return s, nil
 }
 
-func fetchStored(ctx context.Context, leader kmsg.Requestor, topic kadm.TopicDetail, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+// describe is never cached, since a peer's topic keeps its name from trial to trial.
+func describe(ctx context.Context, client kmsg.Requestor, topic string) (*kmsg.MetadataResponse, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	return request.RequestWith(ctx, client)
+}
+
+func fetchStored(ctx context.Context, leader kmsg.Requestor, topic string, id [16]byte, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.FetchOffset, partition.PartitionMaxBytes = offset, storedFetch
 	request := kmsg.NewPtrFetchRequest()
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, leader)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -89,7 +90,7 @@ func (b *bench) warm(ctx context.Context, a *arm) error {
 		owed = peerWarmTrials * b.Bytes
 	}
 	var history []string
-	for best, steady := math.Inf(1), 0; (steady < warmRounds || owed > 0) && len(history) < maxWarmRounds; {
+	for best, steady := math.Inf(1), 0; (steady < warmRounds || owed > 0) && len(history) < cmp.Or(b.warmLimit, maxWarmRounds); {
 		cpu := 0.0
 		for _, shape := range b.shapes() {
 			t, err := b.trial(ctx, a, b.load(shape).shortened(max(len(b.shapes()), 2)))
