@@ -15,9 +15,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+
 	"github.com/weirproxy/weir/adapters/embedded"
 	"github.com/weirproxy/weir/adapters/kafka"
 	"github.com/weirproxy/weir/internal/client"
+	"github.com/weirproxy/weir/internal/login"
+	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 	"github.com/weirproxy/weir/internal/wire"
@@ -165,5 +169,26 @@ func TestARunThatFailsLeavesNothingBehind(t *testing.T) {
 	_, err := runTidily(t.Context(), t, func(o *Options) { o.Peers = []string{"absent=" + filepath.Join(t.TempDir(), "absent")} }, Throughput)
 	if err == nil || !strings.Contains(err.Error(), `cannot start the peer "absent"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARunUsesTheBrokersTLSAndLogin(t *testing.T) {
+	t.Parallel()
+	o := tiny(t, nil, Throughput)
+	made, err := node.Init(t.TempDir(), node.InitOptions{Keystore: o.keystore})
+	check(t, err)
+	config, err := node.LoadConfig(made.Config)
+	check(t, err)
+	certificate, err := login.ServerTLS(config.Gateway.TLS, nil)
+	check(t, err)
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(certificate), kfake.EnableSASL(), kfake.Superuser(login.SCRAMSHA512, "weir", "pass: 'word'"))
+	check(t, err)
+	defer broker.Close()
+	o.Arms, o.warmLimit, o.Upstream = []string{Direct, Sealed}, 1, node.Upstream{
+		Brokers: broker.ListenAddrs(), TLS: node.UpstreamTLS{Enabled: true, CA: made.CA},
+		SASL: node.UpstreamSASL{Mechanism: login.SCRAMSHA512, User: "weir", Password: "pass: 'word'"},
+	}
+	if r, err := Run(t.Context(), o); err != nil || len(r.Throughput) != 3*len(directions) {
+		t.Errorf("got %+v, %v", r, err)
 	}
 }
