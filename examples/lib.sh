@@ -4,6 +4,7 @@
 #   $root, $here    the repository, and the folder of the script that sourced this
 #   $work           a folder that is removed on exit
 #   $cache          a folder that is kept, for dependencies
+#   $seals          the seal modes to check, as an array: the words of WEIR_SEAL, or "record"
 #
 # After start_weir there is a weir command on the PATH, and these are exported:
 #
@@ -30,6 +31,10 @@ fail() {
 	(($# < 2)) || echo "hint: $2" >&2
 	exit 1
 }
+
+read -ra seals <<<"${WEIR_SEAL:-record}"
+[[ ${seals[*]-} =~ ^(record|batch|record\ batch)$ ]] ||
+	fail "WEIR_SEAL is \"$WEIR_SEAL\"" 'set it to "record", "batch" or "record batch"'
 
 need() {
 	local program
@@ -152,5 +157,8 @@ check_client() {
 	command -v check-client >/dev/null || go build -C "$root" -o "$work/bin/check-client" ./examples/internal/check
 	cp "$root/examples/internal/check/trades.rego" "$WEIR_DEMO/policy/.trades"
 	mv "$WEIR_DEMO/policy/.trades" "$WEIR_DEMO/policy/trades.rego"
-	PATH=$work/bin:$PATH check-client -name "${here##*/}" "$@"
+	local seal
+	for seal in "${seals[@]}"; do
+		PATH=$work/bin:$PATH check-client -name "${here##*/}" -seal "$seal" "$@"
+	done
 }

@@ -1,7 +1,7 @@
 // Check puts a Kafka client through the cases in docs/clients.md, against the demo
 // that examples/lib.sh has started.
 //
-//	check-client -name NAME [-signs] [-lags] [-misreads FAULT,...] COMMAND...
+//	check-client -name NAME [-seal MODE] [-signs] [-lags] [-misreads FAULT,...] COMMAND...
 //
 // The client is a command with two forms:
 //
@@ -22,6 +22,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -39,6 +40,7 @@ const (
 type check struct {
 	*demo
 	name        string // unique to this run
+	seal        string
 	client      []string
 	signs, lags bool
 	misreads    string
@@ -47,6 +49,7 @@ type check struct {
 func main() {
 	var c check
 	flag.StringVar(&c.name, "name", "client", "the client's name")
+	flag.StringVar(&c.seal, "seal", "record", "how its streams are sealed: record or batch")
 	flag.BoolVar(&c.signs, "signs", false, "have it produce to a stream that requires signatures")
 	flag.BoolVar(&c.lags, "lags", false, "expect its commits to stop short of a hidden tail")
 	flag.StringVar(&c.misreads, "misreads", "", "the faults to expect of it on a bare broker")
@@ -60,7 +63,7 @@ func main() {
 	cancel()
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		fmt.Fprintf(os.Stderr, "%s, sealed by %s: %v\n", name, c.seal, err)
 		os.Exit(1)
 	}
 }
@@ -79,15 +82,22 @@ func (c *check) run(ctx context.Context) (err error) {
 	return both.Wait()
 }
 
+func (c *check) createStream(ctx context.Context, topic string, partitions int, flags ...string) error {
+	create := append([]string{"weir", "stream", "create", topic, "--seal", c.seal, "--partitions", strconv.Itoa(partitions)}, flags...)
+	if out, err := c.command(ctx, "exchange", create...).CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot create %s: %w\n%s", topic, err, out)
+	}
+	return nil
+}
+
 // roundTrip has the client produce as the exchange, and read it all back as premium.
 func (c *check) roundTrip(ctx context.Context) error {
 	topic, signatures := "exchange.quotes."+c.name, "optional"
 	if c.signs {
 		signatures = "required"
 	}
-	create := c.command(ctx, "exchange", "weir", "stream", "create", topic, "--partitions", "1", "--signatures", signatures)
-	if out, err := create.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot create %s: %w\n%s", topic, err, out)
+	if err := c.createStream(ctx, topic, 1, "--signatures", signatures); err != nil {
+		return err
 	}
 	sent := &log{topic: topic}
 	var input strings.Builder
@@ -108,21 +118,37 @@ func (c *check) roundTrip(ctx context.Context) error {
 	if err := errors.Join(r.awaitRows(ctx), r.awaitCommits(ctx), r.stop(), r.judge(nil)); err != nil {
 		return r.explain(err)
 	}
-	fmt.Printf("ok  produced %d records (signatures %s), read them in a group, and committed\n", len(sent.rows), signatures)
+	fmt.Printf("ok  produced %d records (seal %s, signatures %s), read them in a group, and committed\n", len(sent.rows), c.seal, signatures)
 	return nil
+}
+
+// seedLogs returns the log that each user is to read. What is sealed by batch cannot be
+// compacted, and has no twin on the bare broker, where the seal mode changes nothing.
+func (c *check) seedLogs(ctx context.Context) (map[string]*log, error) {
+	sealed := &log{topic: "exchange.trades." + c.name}
+	logs := map[string]*log{"basic": sealed, "premium": sealed}
+	if c.seal == "batch" {
+		if err := c.createStream(ctx, sealed.topic, len(cases)); err != nil {
+			return nil, err
+		}
+		return logs, sealed.seed(ctx, c.demo, "exchange")
+	}
+	plain := &log{topic: "bare." + c.name}
+	logs[nobody] = plain
+	var seeding errgroup.Group
+	seeding.Go(func() error { return sealed.seedCompacted(ctx, c.demo, "exchange") })
+	seeding.Go(func() error { return plain.seedCompacted(ctx, c.demo, nobody) })
+	return logs, seeding.Wait()
 }
 
 // readSeeded has the client read one log in three ways: filtered, whole, and around Weir.
 func (c *check) readSeeded(ctx context.Context) error {
-	sealed, plain := &log{topic: "exchange.trades." + c.name}, &log{topic: "bare." + c.name}
-	var seeding errgroup.Group
-	seeding.Go(func() error { return sealed.seed(ctx, c.demo, "exchange") })
-	seeding.Go(func() error { return plain.seed(ctx, c.demo, nobody) })
-	if err := seeding.Wait(); err != nil {
+	logs, err := c.seedLogs(ctx)
+	if err != nil {
 		return fmt.Errorf("cannot seed the log: %w", err)
 	}
-	readers := map[string]*reader{}
-	for user, l := range map[string]*log{"basic": sealed, "premium": sealed, nobody: plain} {
+	sealed, readers := logs["basic"], map[string]*reader{}
+	for user, l := range logs {
 		r, err := c.startReader(ctx, user, l)
 		if err != nil {
 			return err
@@ -156,14 +182,16 @@ func (c *check) readSeeded(ctx context.Context) error {
 	fmt.Printf("ok  basic read its %d rows of %d once, masked, at their offsets\n", len(basic.due()), len(sealed.rows))
 	fmt.Printf("ok  basic's lag behind the hidden tails: %v\n", lag)
 
-	own, err := c.measureOwnFaults(ctx, bare)
-	if err != nil {
-		return bare.explain(err)
+	if bare != nil {
+		if err := c.confirmOwnFaults(ctx, bare); err != nil {
+			return bare.explain(err)
+		}
+		fmt.Printf("ok  faults on a bare broker: %s\n", bare.faults())
 	}
-	if err := premium.judge(own); err != nil {
+	if err := premium.judge(strings.Split(c.misreads, ",")); err != nil {
 		return premium.explain(err)
 	}
-	fmt.Printf("ok  premium read its %d rows; faults through Weir: %s; on a bare broker: %s\n", len(premium.due()), premium.faults(), own)
+	fmt.Printf("ok  premium read its %d rows; faults through Weir: %s\n", len(premium.due()), premium.faults())
 	return nil
 }
 
@@ -182,21 +210,21 @@ func (c *check) measureLag(ctx context.Context, r *reader) ([]int64, error) {
 	return r.lag(ctx)
 }
 
-// measureOwnFaults finds what the client gets wrong with no Weir in its way.
-func (c *check) measureOwnFaults(ctx context.Context, r *reader) (faults, error) {
+// confirmOwnFaults checks that -misreads is what the client gets wrong with no Weir in its way.
+func (c *check) confirmOwnFaults(ctx context.Context, r *reader) error {
 	if c.misreads == "" {
 		if err := r.awaitRows(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	} else if err := r.awaitStandstill(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	_ = r.stop() // a client that has lost its way need not end well
 	found := r.faults()
 	if got := strings.Join(slices.Sorted(maps.Keys(found)), ","); got != c.misreads {
-		return nil, fmt.Errorf("its faults are %s, not %q\nhint: correct -misreads, and docs/clients.md", found, c.misreads)
+		return fmt.Errorf("its faults are %s, not %q\nhint: correct -misreads, and docs/clients.md", found, c.misreads)
 	}
-	return found, nil
+	return nil
 }
 
 // await repeats a test until it holds, fails, or ctx ends.

@@ -166,9 +166,9 @@ func parseLine(line string) (at place, value string, ok bool) {
 }
 
 // judge fails on any fault but those that the client has on its own.
-func (r *reader) judge(own faults) error {
+func (r *reader) judge(own []string) error {
 	for kind, where := range r.faults() {
-		if own[kind] == nil {
+		if !slices.Contains(own, kind) {
 			return fmt.Errorf("it has the fault %q in %v", kind, where)
 		}
 	}

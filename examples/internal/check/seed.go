@@ -31,8 +31,9 @@ const segmentTime = 10 * time.Minute
 
 // A log is what was written to a topic. It is the truth that readers are held to.
 type log struct {
-	topic string
-	rows  []row
+	topic     string
+	compacted bool
+	rows      []row
 }
 
 type place struct {
@@ -50,7 +51,8 @@ func trade(symbol string, n, padding int) string {
 	return fmt.Sprintf(`{"symbol":%q,"price":%d,"trader":"Zoë","note":%q}`, symbol, n, strings.Repeat("x", padding))
 }
 
-func (l *log) seed(ctx context.Context, d *demo, user string) error {
+// seedCompacted creates the topic as a Kafka client does, seeds it, and waits for the cleaner.
+func (l *log) seedCompacted(ctx context.Context, d *demo, user string) error {
 	config := map[string]*string{
 		"cleanup.policy": new("compact"), "min.cleanable.dirty.ratio": new("0"), "min.compaction.lag.ms": new("0"),
 		"segment.ms": new(fmt.Sprint(segmentTime.Milliseconds())),
@@ -58,6 +60,14 @@ func (l *log) seed(ctx context.Context, d *demo, user string) error {
 	if _, err := kadm.NewClient(d.connect(user)).CreateTopic(ctx, int32(len(cases)), -1, config, l.topic); err != nil {
 		return err
 	}
+	l.compacted = true
+	if err := l.seed(ctx, d, user); err != nil {
+		return err
+	}
+	return l.awaitCleaner(ctx, d)
+}
+
+func (l *log) seed(ctx context.Context, d *demo, user string) error {
 	s := &seeder{log: l, ctx: ctx}
 	producer, retired := d.connect(user, producing()...), d.connect(user, producing()...)
 	first := d.connect(user, producing(kgo.TransactionalID("exchange.1."+l.topic))...)
@@ -108,10 +118,7 @@ func (l *log) seed(ctx context.Context, d *demo, user string) error {
 	s.write(producer, startInHidden, "vvhhh")
 	s.write(producer, startInHidden, "v")
 	s.write(producer, startInTail, "vvhhh")
-	if s.err != nil {
-		return s.err
-	}
-	return l.awaitCleaner(ctx, d)
+	return s.err
 }
 
 // extend adds a visible row to every partition.
@@ -148,7 +155,7 @@ func (s *seeder) write(producer *kgo.Client, partition int32, letters string) {
 	sent := kgo.AbortingFirstErrPromise(producer)
 	for i, letter := range letters {
 		n := len(s.rows) + i
-		r := row{hidden: strings.ContainsRune("hHX", letter), aborted: letter == 'a', cleaned: letter == 'x'}
+		r := row{hidden: strings.ContainsRune("hHX", letter), aborted: letter == 'a', cleaned: letter == 'x' && s.compacted}
 		record := &kgo.Record{Topic: s.topic, Partition: partition, Key: fmt.Append(nil, n)}
 		symbol, padding := []string{"ACME", "INIT"}[n%2], 0
 		if r.hidden {
