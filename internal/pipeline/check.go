@@ -150,7 +150,9 @@ func (c *checker) read(ctx context.Context, from, end int64) (next int64, err er
 func (c *checker) checkBatch(ctx context.Context, batch *wire.Batch, unreadable error) error {
 	var records []record.Record
 	if unreadable == nil {
-		records, unreadable = c.decode(ctx, batch)
+		if records, unreadable = c.decode(ctx, batch); unreadable != nil && CauseOf(unreadable) == Fault {
+			return unreadable
+		}
 	}
 	switch {
 	case ctx.Err() != nil:

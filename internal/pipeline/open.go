@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,30 +41,38 @@ type shelf struct {
 // decode returns a stored batch's records, still sealed. They last until the next call.
 func (s *shelf) decode(ctx context.Context, batch *wire.Batch) (records []record.Record, err error) {
 	s.blocks.Reset()
+	var fault error // kept from inflate, which would blame the batch
 	err = s.inflate(ctx, s.bench, s.largeReads, func(limit int) (err error) {
-		if records, err = s.decoder.Decode(batch, limit); err == nil && s.holdsBlocks(ctx, batch, records) {
+		if records, err = s.decoder.Decode(batch, limit); err != nil {
+			return err
+		}
+		var holds bool
+		if holds, fault = s.holdsBlocks(ctx, batch, records); holds {
 			records, err = s.blocks.Unpack(&batch.Header, records, limit)
 		}
 		return err
 	})
-	return records, err
+	return records, cmp.Or(err, fault)
 }
 
 // holdsBlocks goes by what is stored, not by the stream's mode, which may have changed.
-func (s *shelf) holdsBlocks(ctx context.Context, batch *wire.Batch, records []record.Record) bool {
+func (s *shelf) holdsBlocks(ctx context.Context, batch *wire.Batch, records []record.Record) (holds bool, fault error) {
 	if len(records) == 0 || batch.Control() || !s.stream.EverProtected() {
-		return false
+		return false, nil
 	}
 	last := &records[len(records)-1] // whichever block holds it ends there
 	id, carried := block.Carried(last)
 	if !carried || last.Headers.HasReserved() { // a witnessed value is in the clear, and may look like anything
-		return false
+		return false, nil
 	}
-	if s.stream.MayBeBare(s.partition, last.Offset) {
-		_, err := s.find(ctx, id)
-		return !errors.Is(err, errNoSuchKey)
+	if !s.stream.MayBeBare(s.partition, last.Offset) {
+		return true, nil
 	}
-	return true
+	_, err := s.find(ctx, id)
+	if err != nil && CauseOf(err) == Fault && !errors.Is(err, errAboveClearance) {
+		return false, err // only the keys log can tell a block from plaintext that begins like one
+	}
+	return !errors.Is(err, errNoSuchKey), nil
 }
 
 // open is the only way from a stream's stored record to its content. What it fills o

@@ -208,7 +208,9 @@ func (s *searcher) read(ctx context.Context, from, end int64) (since int64, err 
 func (s *searcher) note(ctx context.Context, batch *wire.Batch) (admitted int64, err error) {
 	admitted = math.MaxInt64
 	records, err := s.decode(ctx, batch)
-	if err != nil || batch.Control() {
+	if err != nil && CauseOf(err) == Fault {
+		return 0, err
+	} else if err != nil || batch.Control() {
 		return admitted, ctx.Err()
 	}
 	next := batch.BaseOffset
