@@ -79,7 +79,8 @@ func (r *Reader) Unpack(h *wire.Header, stored []record.Record, limit int) ([]re
 
 func (r *Reader) findBlocks(span int, stored []record.Record, limit int) error {
 	for i := range stored {
-		if stored[i].Value == nil {
+		// With a key it could be a tombstone from elsewhere, which a reader of single records would open.
+		if stored[i].Key == nil && stored[i].Value == nil {
 			continue
 		}
 		n := len(r.blocks)
