@@ -131,6 +131,10 @@ func (a *admitter) admit(ctx context.Context) error {
 	}
 	a.out.Header.LastOffsetDelta = a.out.Header.Count - 1
 	a.admission.Batch, a.admission.borrowed, a.admission.count = a.out.Finish(), true, a.taken
+	if roomy := a.admission.Batch; wire.Room(len(roomy)) < cap(roomy)/4 { // it is counted by its length, and may wait long
+		a.admission.Batch = append(wire.Borrow(len(roomy)), roomy...)
+		wire.Return(roomy)
+	}
 	return nil
 }
 
