@@ -94,7 +94,7 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 	if ask.Version < firstFetchByID && r.identified() {
 		r.raise(ask, firstFetchByID)
 	}
-	least := swelling(math.Inf(1))
+	least, most := swelling(math.Inf(1)), swelling(0)
 	for i := range r.cursors {
 		c := &r.cursors[i]
 		if !c.due {
@@ -112,7 +112,7 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 			p := kmsg.NewFetchRequestTopicPartition()
 			p.Partition, p.FetchOffset = c.index, c.offset
 			p.CurrentLeaderEpoch, p.PartitionMaxBytes = c.asked.CurrentLeaderEpoch, r.swellings[c.base.ID].stored(c.asked.PartitionMaxBytes)
-			least = min(least, r.swellings[c.base.ID])
+			least, most = min(least, r.swellings[c.base.ID]), max(most, r.swellings[c.base.ID])
 			t := &ask.Topics[len(ask.Topics)-1]
 			t.Partitions, asked[ref], c.due = append(t.Partitions, p), c, false
 		case first.offset == c.offset && first.asked.CurrentLeaderEpoch == c.asked.CurrentLeaderEpoch:
@@ -122,7 +122,7 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 		}
 	}
 	ask.MaxBytes = least.stored(int32(max(r.room, 0)))
-	ask.MinBytes = min(least.stored(r.req.MinBytes), ask.MaxBytes)
+	ask.MinBytes = min(most.stored(r.req.MinBytes), ask.MaxBytes) // or a lowered limit could never reach it
 	return ask, asked, last
 }
 

@@ -66,3 +66,15 @@ func TestTheBrokerIsAskedForLessOnlyOfAStreamThatSwells(t *testing.T) {
 		t.Errorf("the limits are %d and %d, and %d for the whole", swollen, plain, ask.MaxBytes)
 	}
 }
+
+// Otherwise every fetch of a busy stream would last its whole wait while the others are idle.
+func TestOneFullPartitionEndsTheBrokersWaitIfItWouldEndTheClients(t *testing.T) {
+	for _, swellings := range [][]swelling{{0}, {10}, {10, 0}, {2, 10}} {
+		ask := askFor(swellings...)
+		for _, topic := range ask.Topics {
+			if limit := topic.Partitions[0].PartitionMaxBytes; ask.MinBytes > limit || ask.MinBytes < 80 {
+				t.Errorf("%v: the broker waits for %d bytes, and may send %d of a partition", swellings, ask.MinBytes, limit)
+			}
+		}
+	}
+}
