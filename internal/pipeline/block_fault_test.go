@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
 )
 
 func TestAPlainBatchThatEndsLikeABlockWaitsForTheKeysLog(t *testing.T) {
@@ -45,6 +46,9 @@ func TestARunInABlockIsNotStoredAgainWhileItsKeyIsAway(t *testing.T) {
 	s.keysLog.down.Store(true)
 	_, err := s.write("exchange", batch)
 	s.expectRefusal(err, Fault, "try again")
+	if faults := s.reported(record.Fault); len(faults) != 1 || !strings.Contains(faults[0].Reason, "to rule out a replay") {
+		t.Errorf("the search has passed over the block: %+v", faults)
+	}
 	s.keysLog.down.Store(false)
 	_, err = s.write("exchange", batch)
 	s.expectRefusal(err, Invalid, "replay")
