@@ -118,6 +118,7 @@ func (f sizesFlag) Set(text string) error {
 // benchRelayCommand is how "weir bench" starts its relay. Nothing else should rely on it.
 func benchRelayCommand(a *app) *cobra.Command {
 	var path string
+	var tuned bool
 	cmd := &cobra.Command{
 		Use:    "relay BROKER...",
 		Hidden: true,
@@ -127,9 +128,10 @@ func benchRelayCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return bench.ServeRelay(cmd.Context(), config, brokers, func(ports map[string]string) error { return a.printJSON(ports) })
+			return bench.ServeRelay(cmd.Context(), config, brokers, tuned, func(ports map[string]string) error { return a.printJSON(ports) })
 		},
 	}
 	cmd.Flags().StringVarP(&path, "config", "c", "", "the config `file`")
+	cmd.Flags().BoolVar(&tuned, "tuned", false, "move many TLS records in each system call")
 	return cmd
 }

@@ -20,6 +20,7 @@ const (
 	Direct     = "direct"
 	Relay      = "relay"
 	RelaySized = "relay-sized" // the relay, carrying records as large as sealed ones
+	RelayTuned = "relay-tuned" // a relay that saves system calls, as the gateway does
 	Plain      = "plain"
 	Sealed     = "sealed"
 	Signed     = "signed"   // and sealed
@@ -28,7 +29,7 @@ const (
 )
 
 // Arms lists the arms in the order in which they are shown.
-var Arms = []string{Direct, Relay, RelaySized, Plain, Sealed, Signed, Filtered, Batch}
+var Arms = []string{Direct, Relay, RelaySized, RelayTuned, Plain, Sealed, Signed, Filtered, Batch}
 
 // streams are the arms that go through the gateway.
 var streams = map[string]api.Settings{
@@ -68,10 +69,11 @@ func (b *bench) arm(ctx context.Context, name string) (a *arm, err error) {
 	switch name {
 	case Direct:
 		a.consume = kafka.ClientOptions(b.upstream)
-	case Relay, RelaySized:
+	case Relay, RelaySized, RelayTuned:
+		relay := b.relays[name == RelayTuned]
 		brokers := wire.Endpoint{Seeds: slices.Collect(maps.Values(b.brokers)), SASL: b.upstream.SASL}
-		a.consume = append(kafka.ClientOptions(brokers), kgo.Dialer(b.relay.dial))
-		a.middle, a.pid = b.relay.child, b.relay.pid()
+		a.consume = append(kafka.ClientOptions(brokers), kgo.Dialer(relay.dial))
+		a.middle, a.pid = relay.child, relay.pid()
 	default:
 		a.consume, err = b.login(source)
 		a.middle, a.pid, a.encrypts = b.gateway.child, b.gateway.pid(), name != Plain

@@ -45,7 +45,7 @@ type bench struct {
 	*installation
 	results Results
 
-	relay   *relayChild
+	relays  map[bool]*relayChild // by whether they are tuned
 	peers   []*peerChild
 	data    []dataset
 	samples map[int]*sample // by record size
@@ -56,7 +56,7 @@ type bench struct {
 // fails, there are results as well as an error.
 func Run(ctx context.Context, o Options) (_ *Results, err error) {
 	began := time.Now()
-	b := &bench{Options: o, installation: &installation{progress: o.Progress}, samples: map[int]*sample{}}
+	b := &bench{Options: o, installation: &installation{progress: o.Progress}, relays: map[bool]*relayChild{}, samples: map[int]*sample{}}
 	defer func() {
 		if err != nil && ctx.Err() != nil {
 			err = client.ErrInterrupted
@@ -78,8 +78,12 @@ func Run(ctx context.Context, o Options) (_ *Results, err error) {
 		return nil, err
 	}
 	b.results.Brokers = len(b.brokers)
-	if b.relay, err = b.startRelay(ctx); err != nil {
-		return nil, err
+	for _, tuned := range []bool{false, true} {
+		relay, err := b.startRelay(ctx, tuned)
+		if err != nil {
+			return nil, err
+		}
+		b.relays[tuned] = relay
 	}
 	measure := map[string]func(context.Context) error{
 		Throughput: b.throughput, Latency: b.latency, Scale: b.scale, Memory: b.memory, Storage: b.storage,
@@ -116,8 +120,8 @@ func (b *bench) estimate() (bytes float64) {
 
 func (b *bench) close(ctx context.Context) error {
 	b.stopPeers()
-	if b.relay != nil {
-		b.relay.stop()
+	for _, relay := range b.relays {
+		relay.stop()
 	}
 	return b.uninstall(ctx)
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -123,11 +124,15 @@ func (b *bench) fullLoad(ctx context.Context, l load) (float64, error) {
 // paced offers records at a fixed rate, whether or not the arm keeps up.
 func (b *bench) paced(ctx context.Context, a *arm, l load, rate float64) (result latencies, err error) {
 	count := max(min(int(rate*l.time.Seconds()), l.bytes/l.Record)/l.clients, 1)
-	all := make([]time.Duration, l.clients*count)
+	all, records := make([]time.Duration, l.clients*count), make([]kgo.Record, l.clients*count)
 	err = b.withPairs(ctx, a, l, func(ctx context.Context, pairs []pair) error {
+		// The clients' own garbage would stall every arm alike, and so hide what sets them apart.
+		runtime.GC()
 		s := schedule{time.Now(), rate / float64(l.clients), count}
 		err := together(ctx, pairs,
-			func(ctx context.Context, p pair) error { return p.producer.follow(ctx, s) },
+			func(ctx context.Context, p pair) error {
+				return p.producer.follow(ctx, s, records[p.index*count:][:count])
+			},
 			func(ctx context.Context, p pair) error { return p.consumer.clock(ctx, s, all[p.index*count:][:count]) })
 		result.meanBatch = meanBatch(producersOf(pairs))
 		return err
@@ -149,8 +154,8 @@ func (s schedule) due(i int) time.Duration {
 	return time.Duration(float64(i) / s.rate * float64(time.Second))
 }
 
-func (p *producer) follow(ctx context.Context, s schedule) error {
-	records, answered := make([]kgo.Record, s.count), p.answered
+func (p *producer) follow(ctx context.Context, s schedule, records []kgo.Record) error {
+	answered := p.answered
 	for i := 0; i < s.count && ctx.Err() == nil; time.Sleep(paceTick) {
 		now := time.Now()
 		for elapsed := now.Sub(s.start); i < s.count && s.due(i) <= elapsed; i++ {

@@ -49,6 +49,7 @@ func (b *bench) memory(ctx context.Context) error {
 		return err
 	}
 	m := &MemoryResult{Shape: b.loneShape(), Consumers: crowdConsumers, Users: crowdUsers, Budget: int64(b.config.Limits.Buffers)}
+	resetPeakMemory(a.pid) // or it would be that of starting up
 	if m.Idle, err = peakMemory(a.pid); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"os/exec"
@@ -15,11 +14,10 @@ import (
 	"github.com/weirproxy/weir/internal/node"
 )
 
-const relayBuffer = 256 << 10
-
 // ServeRelay is the least that a proxy can do. It gives each broker a loopback port, ends
-// TLS there as the gateway of config would, and copies bytes until ctx ends.
-func ServeRelay(ctx context.Context, config *node.Config, brokers []string, ready func(ports map[string]string) error) error {
+// TLS there as the gateway of config would, and copies bytes until ctx ends. A tuned one
+// moves many TLS records in each system call.
+func ServeRelay(ctx context.Context, config *node.Config, brokers []string, tuned bool, ready func(ports map[string]string) error) error {
 	front, err := login.ServerTLS(config.Gateway.TLS, nil)
 	if err != nil {
 		return err
@@ -28,17 +26,13 @@ func ServeRelay(ctx context.Context, config *node.Config, brokers []string, read
 	if err != nil {
 		return err
 	}
-	dial := new(net.Dialer).DialContext
-	if upstream.TLS != nil {
-		dial = (&tls.Dialer{Config: upstream.TLS}).DialContext
-	}
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ports := map[string]string{}
 	for _, broker := range brokers {
-		listener, err := tls.Listen("tcp", anyPort, front)
+		listener, err := net.Listen("tcp", anyPort)
 		if err != nil {
 			return err
 		}
@@ -48,8 +42,12 @@ func ServeRelay(ctx context.Context, config *node.Config, brokers []string, read
 			for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 				running.Go(func() {
 					defer client.Close()
-					if server, err := dial(ctx, "tcp", broker); err == nil {
-						join(ctx, client, server)
+					secured, err := secure(ctx, client, tls.Server, front, tuned)
+					if err != nil {
+						return
+					}
+					if server, err := dialLeg(ctx, broker, upstream.TLS, tuned); err == nil {
+						join(ctx, secured, server)
 					}
 				})
 			}
@@ -62,21 +60,19 @@ func ServeRelay(ctx context.Context, config *node.Config, brokers []string, read
 	return nil
 }
 
-// join copies both ways until either side ends.
-func join(ctx context.Context, a, b net.Conn) {
-	ctx, cancel := context.WithCancel(ctx)
-	var copying sync.WaitGroup
-	for _, pair := range [][2]net.Conn{{a, b}, {b, a}} {
-		copying.Go(func() {
-			defer cancel()
-			// The wrappers hide ReadFrom and WriteTo, which would bring a smaller buffer of their own.
-			_, _ = io.CopyBuffer(struct{ io.Writer }{pair[0]}, struct{ io.Reader }{pair[1]}, make([]byte, relayBuffer))
-		})
+func dialLeg(ctx context.Context, broker string, config *tls.Config, tuned bool) (leg, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", broker)
+	if err != nil || config == nil {
+		return leg{Conn: socket}, err
 	}
-	<-ctx.Done()
-	a.Close()
-	b.Close()
-	copying.Wait()
+	if config = config.Clone(); config.ServerName == "" {
+		config.ServerName, _, _ = net.SplitHostPort(broker) // it has just been dialled
+	}
+	server, err := secure(ctx, socket, tls.Client, config, tuned)
+	if err != nil {
+		socket.Close()
+	}
+	return server, err
 }
 
 // A relayChild is ServeRelay in a process of its own.
@@ -86,13 +82,13 @@ type relayChild struct {
 	tls   *tls.Config
 }
 
-func (in *installation) startRelay(ctx context.Context) (r *relayChild, err error) {
+func (in *installation) startRelay(ctx context.Context, tuned bool) (r *relayChild, err error) {
 	r = &relayChild{tls: in.tls}
-	args := append([]string{"bench", "relay", "-c", in.configFile, "--"}, slices.Collect(maps.Values(in.brokers))...)
+	args := append([]string{"bench", "relay", "-c", in.configFile, fmt.Sprintf("--tuned=%t", tuned), "--"}, slices.Collect(maps.Values(in.brokers))...)
 	if r.child, err = startChild(ctx, exec.Command(in.executable, args...), &r.ports); err != nil {
 		return nil, fmt.Errorf("cannot start the relay: %w", err)
 	}
-	in.say("the relay has PID %d", r.pid())
+	in.say("a relay has PID %d", r.pid())
 	return r, nil
 }
 

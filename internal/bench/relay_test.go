@@ -17,21 +17,28 @@ import (
 	"github.com/weirproxy/weir/internal/weirtest"
 )
 
-func TestTheRelayCarriesBytesBothWaysUnderTheGatewaysTLS(t *testing.T) {
+func relayConfig(t *testing.T) (config *node.Config, trust *tls.Config) {
+	t.Helper()
 	made, err := node.Init(t.TempDir(), node.InitOptions{Keystore: filepath.Join(weirtest.Root(), "keymgmt", "testdata", "keystore.pem")})
 	check(t, err)
-	config, err := node.LoadConfig(made.Config)
+	config, err = node.LoadConfig(made.Config)
 	check(t, err)
-	trust, err := (&client.Profile{CA: made.CA}).TLS()
+	config.Upstream.TLS.CA = made.CA
+	trust, err = (&client.Profile{CA: made.CA}).TLS()
 	check(t, err)
+	return config, trust
+}
+
+func TestTheRelayCarriesBytesBothWaysUnderTheGatewaysTLS(t *testing.T) {
+	config, trust := relayConfig(t)
 	serverTLS, err := login.ServerTLS(config.Gateway.TLS, nil)
 	check(t, err)
 
-	for _, upstreamTLS := range []bool{false, true} {
+	for _, c := range []struct{ upstreamTLS, tuned bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
 		echo, err := net.Listen("tcp", anyPort)
 		check(t, err)
-		if upstreamTLS {
-			echo, config.Upstream.TLS = tls.NewListener(echo, serverTLS), node.UpstreamTLS{Enabled: true, CA: made.CA}
+		if c.upstreamTLS {
+			echo, config.Upstream.TLS.Enabled = tls.NewListener(echo, serverTLS), true
 		}
 		defer echo.Close()
 		var running errgroup.Group
@@ -46,7 +53,7 @@ func TestTheRelayCarriesBytesBothWaysUnderTheGatewaysTLS(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		sent, got := bytes.Join(newSample(1000).values[:1000], nil), make([]byte, 1000*1000)
-		check(t, ServeRelay(ctx, config, []string{echo.Addr().String()}, func(ports map[string]string) error {
+		check(t, ServeRelay(ctx, config, []string{echo.Addr().String()}, c.tuned, func(ports map[string]string) error {
 			defer stop()
 			relay := relayChild{ports: ports, tls: trust}
 			if _, err := relay.dial(ctx, "tcp", "newcomer:9092"); err == nil {
@@ -62,7 +69,7 @@ func TestTheRelayCarriesBytesBothWaysUnderTheGatewaysTLS(t *testing.T) {
 			return err
 		}))
 		if check(t, running.Wait()); !bytes.Equal(got, sent) {
-			t.Errorf("with upstream TLS %v, other bytes came back", upstreamTLS)
+			t.Errorf("%+v: other bytes came back", c)
 		}
 	}
 }

@@ -46,13 +46,14 @@ func TestTheFloorIsTheRelayPlusTheBareWorkOfTheSameRepeat(t *testing.T) {
 	c := comparison{
 		trials: map[string][]trial{
 			Relay:      repeats(cost{10, 1e9, 1000, 1}, cost{10, 1e9, 3000, 1}),
+			RelayTuned: repeats(cost{10, 1e9, 500, 1}, cost{10, 1e9, 1000, 1}),
 			RelaySized: repeats(cost{40, 1e9, 1, 1}, cost{40, 1e9, 1, 1}),
 			Sealed:     repeats(cost{20, 1e9, 3000, 10}, cost{20, 1e9, 16000, 10}),
 			"other":    repeats(cost{1, 1e9, 450, 50}, cost{1, 1e9, 2400, 50}),
 		},
 		bare: map[string]map[string][]float64{Produce: {Sealed: {50, 100}}},
 	}
-	if row := c.row(&arm{name: Sealed}, Produce); row.Floor != (Spread{275, 150, 400}) || row.CPUOverFloor != (Spread{1.5, 1, 2}) || row.RateOverRelaySized.Median != 0.5 {
+	if row := c.row(&arm{name: Sealed}, Produce); row.Floor != (Spread{275, 150, 400}) || row.CPUOverFloor != (Spread{1.5, 1, 2}) || row.RateOverRelaySized.Median != 0.5 || row.CPUOverTunedFloor != (Spread{2.75, 1.5, 4}) {
 		t.Errorf("%+v", row)
 	}
 	if row := c.row(&arm{name: "other", encrypts: true}, Produce); row.Against != Sealed || row.CPUOverWeir != (Spread{3, 3, 3}) || row.MemoryOverWeir.Median != 5 {

@@ -68,7 +68,7 @@ func (r *Results) throughputTables(p *page) {
 		for _, t := range group {
 			rows = append(rows, []string{
 				t.Arm, t.RecordsPerSecond.in(1e3), figure(t.BytesPerSecond.Median / 1e6), t.CPU.in(1), figure(t.Floor.Median), t.CPUOverFloor.in(1),
-				t.RateOverRelaySized.in(1), figure(t.PeakMemory.Median / 1e6), figure(t.MeanBatch / 1024), figure(t.StoredPerRecord),
+				figure(t.CPUOverTunedFloor.Median), t.RateOverRelaySized.in(1), figure(t.PeakMemory.Median / 1e6), figure(t.MeanBatch / 1024), figure(t.StoredPerRecord),
 			})
 			if t.CPUOverWeir != (Spread{}) {
 				peers = append(peers, []string{t.Arm, t.Against, t.Direction, t.String(), t.CPUOverWeir.in(1), t.MemoryOverWeir.in(1)})
@@ -77,7 +77,7 @@ func (r *Results) throughputTables(p *page) {
 				filters = append(filters, []string{t.String(), Spread{1e9 / t.CPU.Median, 1e9 / t.CPU.Max, 1e9 / t.CPU.Min}.in(1e3)})
 			}
 		}
-		p.table(group[0].title(), "arm|k records/s|MB/s|CPU ns/record|floor|CPU/floor|rate/relay-sized|peak MB|batch KiB|stored B/record", rows)
+		p.table(group[0].title(), "arm|k records/s|MB/s|CPU ns/record|floor|CPU/floor|/tuned|rate/relay-sized|peak MB|batch KiB|stored B/record", rows)
 	}
 	p.table("Opening, a row filter that passes half, and one mask", "shape|k records examined per CPU-second", filters)
 	p.table("Peers, as multiples of Weir", "peer|against|direction|shape|CPU/record|peak memory", peers)

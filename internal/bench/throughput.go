@@ -37,6 +37,7 @@ type ThroughputRow struct {
 	Floor Spread `json:"floor_ns_per_record,omitzero"`
 
 	CPUOverFloor       Spread `json:"cpu_over_floor,omitzero"`
+	CPUOverTunedFloor  Spread `json:"cpu_over_tuned_floor,omitzero"`
 	RateOverRelaySized Spread `json:"rate_over_relay_sized,omitzero"`
 	// A peer is held against the gateway's sealed arm if it encrypts, and else against its plain one.
 	Against        string `json:"against,omitempty"`
@@ -182,11 +183,16 @@ func (c *comparison) row(a *arm, direction string) ThroughputRow {
 	}
 	switch {
 	case throughGateway(a.name):
-		bare, floor := c.bare[direction][a.name], of(Relay, cost.cpuPerRecord)
-		for i := range floor {
-			floor[i] += bare[i]
+		bare := c.bare[direction][a.name]
+		floor := func(relay string) []float64 {
+			sums := of(relay, cost.cpuPerRecord)
+			for i := range sums {
+				sums[i] += bare[i]
+			}
+			return sums
 		}
-		row.Bare, row.Floor, row.CPUOverFloor = spreadOf(bare), spreadOf(floor), ratioOf(cpu, floor)
+		row.Bare, row.Floor = spreadOf(bare), spreadOf(floor(Relay))
+		row.CPUOverFloor, row.CPUOverTunedFloor = ratioOf(cpu, floor(Relay)), ratioOf(cpu, floor(RelayTuned))
 		if a.name == Sealed || a.name == Signed {
 			row.RateOverRelaySized = ratioOf(rate, of(RelaySized, cost.rate))
 		}
