@@ -20,18 +20,19 @@ func (c *Conn) connect() (err error) {
 	if c.link != nil && c.flying.Load() == 0 && c.link.stale() {
 		c.closeLink()
 	}
+	if c.link != nil {
+		return nil
+	}
 	ctx := context.WithValue(c.ctx, softwareKey{}, c.software)
 	err = c.patiently(func() (err error) {
-		switch {
-		case c.link != nil:
-		case c.address != "":
+		if c.address != "" {
 			c.link, err = c.server.brokers.dialAddress(ctx, c.address)
-		default:
+		} else {
 			c.link, err = c.server.brokers.dial(ctx, c.node)
 		}
 		return err
 	})
-	if err == nil && c.link.unwatch == nil {
+	if err == nil {
 		c.link.unwatch = context.AfterFunc(c.ctx, c.link.Close)
 	}
 	return err
