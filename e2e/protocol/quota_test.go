@@ -137,6 +137,29 @@ func TestFullBudgetServesTheHighestPriorityFirst(t *testing.T) {
 	}
 }
 
+func TestStalledConsumersOfManyUsersLeaveRoomForOthers(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Options{Configure: func(c *node.Config) { c.Limits.Buffers, c.Limits.Stall = 64<<20, time.Hour }})
+	notes := r.Stream("notes", api.Settings{})
+	owner := r.User("owner", "read,write stream:"+notes)
+	writer := owner.Client()
+	for range 10 {
+		r.Produce(writer, notes, strings.Repeat("x", 900<<10))
+	}
+	for user := range 4 { // at 8 MiB each, their answers would fill the budget twice
+		e := atLeader(t, r, r.User(fmt.Sprint("stalled-", user), "read stream:"+notes), notes)
+		for range 4 {
+			c := connect(t, e)
+			for range 4 {
+				c.send(fetch(notes, 0))
+			}
+			_, err := c.Read(make([]byte, 1))
+			check(t, err)
+		}
+	}
+	owner.Read(notes, 10)
+}
+
 // memory reads a figure of a process's status, such as VmRSS, in bytes.
 func memory(t testing.TB, pid int, figure string) (bytes int) {
 	t.Helper()

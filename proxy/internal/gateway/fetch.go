@@ -26,6 +26,10 @@ const (
 	// Clients ask for 50 MiB by default. They get less at a time, but always a whole batch.
 	maxFetchBytes = 8 << 20
 	maxFetchWait  = time.Minute
+	// A response takes one in spareShares of the memory that is left, so that clients which
+	// stop reading hold less and less, and leave some for the others.
+	spareShares   = 24
+	minFetchBytes = 256 << 10
 	// maxRuleTime is how long past its wait a fetch goes on under slow rules. A share fetch
 	// has no such limit, since each record that it left would lose a delivery attempt.
 	maxRuleTime = 2 * time.Second
@@ -44,7 +48,8 @@ type read struct {
 	resp     *kmsg.FetchResponse
 	cursors  []cursor
 	deadline time.Time
-	room     int // bytes that the response may still take
+	limit    int // bytes that the response may take
+	size     int // and has taken
 	markers  bool
 }
 
@@ -68,8 +73,9 @@ func fetch(x *exchange, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	r := read{
 		exchange: x, req: req, resp: req.ResponseKind().(*kmsg.FetchResponse), cursors: make([]cursor, len(partitions)),
 		deadline: time.Now().Add(min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)),
-		room:     min(int(req.MaxBytes), maxFetchBytes), markers: x.takesMarkers(),
+		limit:    min(int(req.MaxBytes), maxFetchBytes), markers: x.takesMarkers(),
 	}
+	r.economize()
 	for i, p := range partitions {
 		r.cursors[i] = cursor{wanted: p}
 		r.aim(&r.cursors[i])
@@ -87,6 +93,12 @@ func fetch(x *exchange, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	x.fetches.answer(req, r.resp, r.cursors)
 	return r.resp, nil
 }
+
+func (r *read) economize() {
+	r.limit = min(r.limit, max(r.request.Spare()/spareShares, minFetchBytes))
+}
+
+func (r *read) room() int { return max(r.limit-r.size, 0) }
 
 func (r *read) aim(c *cursor) {
 	stream, no := r.find(record.Read, c.topicRef)
@@ -136,10 +148,10 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 
 	batches := pipeline.Read{
 		Caller: r.caller, Stream: c.base, Through: c.through(), Partition: c.index, From: from, Batches: fetched.RecordBatches,
-		Limit: min(int(c.asked.PartitionMaxBytes), r.room), FirstLimit: r.room, Until: r.deadline.Add(maxRuleTime),
+		Limit: min(int(c.asked.PartitionMaxBytes), r.room()), FirstLimit: r.room(), Until: r.deadline.Add(maxRuleTime),
 		Proofs: r.request.ClientID != nil && strings.HasPrefix(*r.request.ClientID, endtoend.ClientID),
 	}
-	if r.room == min(int(r.req.MaxBytes), maxFetchBytes) {
+	if r.size == 0 {
 		batches.FirstLimit = math.MaxInt // a response's first batch goes out whatever its size (KIP-74)
 	}
 	for _, t := range fetched.AbortedTransactions {
@@ -160,7 +172,7 @@ func (r *read) release(c *cursor, fetched *kmsg.FetchResponseTopicPartition) {
 	switch {
 	case len(released.Batches) > 0: // the error, if any, is met again by the next fetch
 		c.answer.RecordBatches = released.Batches
-		r.room -= len(released.Batches)
+		r.size += len(released.Batches)
 	case err != nil:
 		c.refuse(refusedReadAs[pipeline.CauseOf(err)])
 	default:

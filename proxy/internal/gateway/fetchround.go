@@ -47,6 +47,7 @@ func (r *read) round() (again bool, err error) {
 			return false, errNoLease
 		}
 		r.state = r.cfg.Catalog()
+		r.economize() // others may have been answered meanwhile
 		r.resp.ErrorCode, r.resp.ThrottleMillis = fetched.ErrorCode, fetched.ThrottleMillis
 		r.noteBrokers(fetched.Brokers)
 
@@ -121,7 +122,7 @@ func (r *read) ask() (ask *kmsg.FetchRequest, asked map[partitionRef]*cursor, la
 			c.behind, last = first, false
 		}
 	}
-	ask.MaxBytes = least.stored(int32(max(r.room, 0)))
+	ask.MaxBytes = least.stored(int32(r.room()))
 	ask.MinBytes = min(most.stored(r.req.MinBytes), ask.MaxBytes) // or a lowered limit could never reach it
 	return ask, asked, last
 }

@@ -44,7 +44,7 @@ func TestAStreamsSwellingIsThatOfItsLastRead(t *testing.T) {
 func askFor(swellings ...swelling) *kmsg.FetchRequest {
 	r := read{
 		exchange: &exchange{session: &session{swellings: map[record.ID]swelling{}}},
-		req:      &kmsg.FetchRequest{Version: firstFetchByID, MinBytes: 800}, room: 8000,
+		req:      &kmsg.FetchRequest{Version: firstFetchByID, MinBytes: 800}, limit: 8000,
 	}
 	for i, s := range swellings {
 		stream := &catalog.Stream{ID: record.ID{byte(i + 1)}, TopicID: record.ID{byte(i + 1)}}

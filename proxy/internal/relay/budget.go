@@ -51,8 +51,10 @@ func (b *budget) hasRoom(h *hold, size int) bool {
 	if size <= smallHold { // even small requests can have large answers, so they stop somewhere
 		return b.byUser[h.user] < b.limit
 	}
-	return b.used < b.limit/100*sharePercent[h.priority+1] && b.byUser[h.user] < b.limit/100*userPercent
+	return b.spare(h.priority) > 0 && b.byUser[h.user] < b.limit/100*userPercent
 }
+
+func (b *budget) spare(p Priority) int { return b.limit/100*sharePercent[p+1] - b.used }
 
 func (b *budget) admit(h *hold, size int) bool {
 	switch {
@@ -141,6 +143,13 @@ func (h *hold) borrow(ctx context.Context, size int) ([]byte, error) {
 	return b, nil
 }
 
+// Spare is how many more bytes may be held, by anyone, before requests of this priority wait.
+func (h *hold) Spare() int {
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	return h.budget.spare(h.priority)
+}
+
 // Count adds bytes that the handler holds for this request.
 func (h *hold) Count(size int) { h.budget.add(h, size) }
 
@@ -155,6 +164,30 @@ func (h *hold) Keep(b []byte) {
 // Release gives back all that is held so far. No byte slice of the request, or of a
 // response to it, may be used afterwards.
 func (h *hold) Release() { h.keepOnly(nil) }
+
+// shrinkTo gives back all that an answer does not need, since its client may be slow to take it.
+func (h *hold) shrinkTo(parts [][]byte) [][]byte {
+	h.keepOnly(parts)
+	size := sizeOf(parts)
+	if h.size <= 2*size+chunk {
+		return parts
+	}
+	whole := wire.Borrow(size) // the parts are a small piece of the buffers that they lie in
+	for _, part := range parts {
+		whole = append(whole, part...)
+	}
+	h.Keep(whole)
+	parts = [][]byte{whole}
+	h.keepOnly(parts)
+	return parts
+}
+
+func sizeOf(parts [][]byte) (size int) {
+	for _, part := range parts {
+		size += len(part)
+	}
+	return size
+}
 
 // keepOnly is Release, but for the buffers that parts point into.
 func (h *hold) keepOnly(parts [][]byte) {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"testing"
@@ -121,5 +122,21 @@ func TestAnAnswerKeepsJustTheBuffersThatItPointsInto(t *testing.T) {
 	}
 	if h.keepOnly([][]byte{buffers[2][2999:], make([]byte, 5), buffers[0][:1:1]}); len(h.buffers) != 2 || h.budget.used != 3010 {
 		t.Errorf("it keeps %d buffers, which count for %d bytes", len(h.buffers), h.budget.used)
+	}
+}
+
+func TestAnAnswerHoldsLittleMoreThanItself(t *testing.T) {
+	for _, c := range []struct{ answer, held int }{{100 << 10, 112 << 10}, {3 << 20, 4 << 20}} {
+		h := hold{budget: newBudget(64 << 20)}
+		fetched, _ := h.borrow(t.Context(), 4<<20) // there is room
+		copy(fetched, "head")
+		copy(fetched[1000:], "records")
+		parts := h.shrinkTo([][]byte{fetched[:4], fetched[1000:][:c.answer-4]})
+		if got := bytes.Join(parts, nil); len(got) != c.answer || !bytes.HasPrefix(got, []byte("headrecords")) {
+			t.Errorf("an answer of %d bytes became %d, beginning %q", c.answer, len(got), got[:11])
+		}
+		if h.budget.used != c.held {
+			t.Errorf("an answer of %d bytes holds %d, not %d", c.answer, h.budget.used, c.held)
+		}
 	}
 }

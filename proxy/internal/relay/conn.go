@@ -259,8 +259,7 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 	frame := wire.ResponseFrame(r.CorrelationID, resp)
 	c.answered = c.answered || ownAPI(int16(r.Key)) < 0
 	r.Keep(frame.Buffer)
-	r.keepOnly(frame.Parts) // a slow client then holds one copy of its records, not two
-	return c.write(frame.Parts)
+	return c.write(r.shrinkTo(frame.Parts))
 }
 
 func isTimeout(err error) bool {

@@ -48,10 +48,7 @@ func cutChunk(parts net.Buffers) (first, rest net.Buffers) {
 // writeTogether writes parts in as few system calls as it can. Each call costs the kernel
 // about as much as encrypting a TLS record does.
 func writeTogether(socket net.Conn, parts net.Buffers) error {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
+	size := sizeOf(parts)
 	secured, ok := socket.(*tls.Conn)
 	if !ok || len(parts) == 1 && size <= tlsRecord {
 		_, err := parts.WriteTo(socket)
