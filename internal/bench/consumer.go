@@ -19,7 +19,7 @@ type consumer struct {
 	got      tally
 }
 
-// connectConsumers logs each consumer in on the connections that it will fetch on.
+// connectConsumers logs each consumer in on every connection that it will use.
 func (l load) connectConsumers(ctx context.Context, a *arm, topic string) (consumers []*consumer, err error) {
 	for i := 0; i < l.clients && err == nil; i++ {
 		c := &consumer{topic: topic, own: l.partitionsOf(i), filtered: a.name == Filtered, expected: l.sample.values}
@@ -46,7 +46,12 @@ func (c *consumer) connect(ctx context.Context) error {
 		return err
 	}
 	for _, broker := range metadata.Brokers {
-		if _, err := c.Broker(int(broker.NodeID)).Request(ctx, kmsg.NewPtrFetchRequest()); err != nil {
+		// franz-go has one connection to a broker for fetches, and another for metadata and offsets.
+		direct := c.Broker(int(broker.NodeID))
+		if _, err := direct.Request(ctx, kmsg.NewPtrFetchRequest()); err != nil {
+			return err
+		}
+		if _, err := describe(ctx, direct, c.topic); err != nil {
 			return err
 		}
 	}
