@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirproxy/weir/internal/client/rows"
@@ -68,7 +70,7 @@ func readValues(ctx context.Context, path string, longest int) (values [][]byte,
 	defer file.Close()
 	in, err := rows.Open(ctx, file, rows.Options{Name: path})
 	if err != nil {
-		return nil, err
+		return nil, withoutFlags(err)
 	}
 	defer in.Close()
 	for size := 0; size < maxData; {
@@ -76,7 +78,7 @@ func readValues(ctx context.Context, path string, longest int) (values [][]byte,
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, withoutFlags(err)
 		}
 		if len(row.Value) > longest {
 			return nil, fmt.Errorf("line %d: a record of %d bytes does not fit in a batch\nhint: pass larger --batches", row.Line, len(row.Value))
@@ -87,6 +89,14 @@ func readValues(ctx context.Context, path string, longest int) (values [][]byte,
 		return nil, errors.New("it has no rows")
 	}
 	return values, nil
+}
+
+// withoutFlags replaces a hint that names flags of "weir produce", which this command lacks.
+func withoutFlags(err error) error {
+	if problem, hint, _ := strings.Cut(err.Error(), "\nhint: "); strings.Contains(hint, "--") {
+		return errors.New(problem + "\nhint: --data takes UTF-8: a .jsonl file with a JSON value on each line, or a .csv file with commas, decimal points and a header")
+	}
+	return err
 }
 
 func (b *bench) storage(ctx context.Context) error {
@@ -126,8 +136,12 @@ func (b *bench) storage(ctx context.Context) error {
 // store writes values to one partition in full batches, reads them back, and returns what the broker holds.
 func (b *bench) store(ctx context.Context, a *arm, values [][]byte, batch int) (size int, err error) {
 	err = b.withTopic(ctx, a, 1, func(ctx context.Context, topic string) error {
+		compressor, err := newWholeBatchZstd()
+		if err != nil {
+			return err
+		}
 		l := load{Shape: Shape{Batch: batch}, compression: "zstd", linger: time.Minute}
-		client, err := newClient(a.produce, append(l.producerOptions(topic), kgo.ManualFlushing())...)
+		client, err := newClient(a.produce, append(l.producerOptions(topic), kgo.WithCompressor(compressor), kgo.ManualFlushing())...)
 		if err != nil {
 			return err
 		}
@@ -150,6 +164,19 @@ func (b *bench) store(ctx context.Context, a *arm, values [][]byte, batch int) (
 		return s.check(a)
 	})
 	return size, err
+}
+
+// A wholeBatchZstd looks for repeats throughout a batch, as the gateway does. franz-go's own
+// looks back 64 KiB, which would make the unencrypted topic larger than it need be.
+type wholeBatchZstd struct{ encoder *zstd.Encoder }
+
+func newWholeBatchZstd() (wholeBatchZstd, error) {
+	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(maxBatch), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false))
+	return wholeBatchZstd{encoder}, err
+}
+
+func (z wholeBatchZstd) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	return z.encoder.EncodeAll(src, dst.Bytes()), kgo.CodecZstd
 }
 
 func readBack(ctx context.Context, client *kgo.Client, topic string, values [][]byte) error {
