@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -25,6 +27,9 @@ func ServeRelay(ctx context.Context, config *node.Config, brokers []string, tune
 	upstream, err := config.Upstream.Endpoint()
 	if err != nil {
 		return err
+	}
+	if own := certificatesOf(upstream.TLS); own != nil {
+		admitOnly(front, own[0])
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -60,6 +65,25 @@ func ServeRelay(ctx context.Context, config *node.Config, brokers []string, tune
 	return nil
 }
 
+// certificatesOf returns what the brokers know a client by, if that is a certificate.
+func certificatesOf(upstream *tls.Config) []tls.Certificate {
+	if upstream == nil {
+		return nil
+	}
+	return upstream.Certificates
+}
+
+// admitOnly keeps the relay from lending its certificate for the brokers to everyone on the machine.
+func admitOnly(front *tls.Config, holder tls.Certificate) {
+	front.ClientAuth = tls.RequireAnyClientCert
+	front.VerifyConnection = func(state tls.ConnectionState) error {
+		if len(state.PeerCertificates) == 0 || !bytes.Equal(state.PeerCertificates[0].Raw, holder.Certificate[0]) {
+			return errors.New("the client's certificate is not the relay's own")
+		}
+		return nil
+	}
+}
+
 func dialLeg(ctx context.Context, broker string, config *tls.Config, tuned bool) (leg, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", broker)
 	if err != nil || config == nil {
@@ -83,7 +107,8 @@ type relayChild struct {
 }
 
 func (in *installation) startRelay(ctx context.Context, tuned bool) (r *relayChild, err error) {
-	r = &relayChild{tls: in.tls}
+	r = &relayChild{tls: in.tls.Clone()}
+	r.tls.Certificates = certificatesOf(in.upstream.TLS)
 	args := append([]string{"bench", "relay", "-c", in.configFile, fmt.Sprintf("--tuned=%t", tuned), "--"}, slices.Collect(maps.Values(in.brokers))...)
 	if r.child, err = startChild(ctx, exec.Command(in.executable, args...), &r.ports); err != nil {
 		return nil, fmt.Errorf("cannot start the relay: %w", err)

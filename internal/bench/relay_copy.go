@@ -32,6 +32,7 @@ func secure(ctx context.Context, socket net.Conn, side func(net.Conn, *tls.Confi
 // join copies both ways until either side ends.
 func join(ctx context.Context, a, b leg) {
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var copying sync.WaitGroup
 	for _, pair := range [][2]leg{{a, b}, {b, a}} {
 		copying.Go(func() {

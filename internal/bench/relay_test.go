@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -71,5 +72,53 @@ func TestTheRelayCarriesBytesBothWaysUnderTheGatewaysTLS(t *testing.T) {
 		if check(t, running.Wait()); !bytes.Equal(got, sent) {
 			t.Errorf("%+v: other bytes came back", c)
 		}
+	}
+}
+
+func TestTheRelayLendsItsCertificateToNobody(t *testing.T) {
+	config, trust := relayConfig(t)
+	other, _ := relayConfig(t)
+	own := config.Gateway.TLS
+	config.Upstream.TLS.Enabled, config.Upstream.TLS.Cert, config.Upstream.TLS.Key = true, own.Cert, own.Key
+	serverTLS, err := login.ServerTLS(own, nil)
+	check(t, err)
+	broker, err := tls.Listen("tcp", anyPort, serverTLS)
+	check(t, err)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer broker.Close()
+	running.Go(func() {
+		for conn, err := broker.Accept(); err == nil; conn, err = broker.Accept() {
+			_, _ = io.CopyN(conn, conn, 1) // a stranger's byte never comes
+			conn.Close()
+		}
+	})
+	served := func(ports map[string]string, files login.TLSFiles) bool {
+		relay := relayChild{ports: ports, tls: trust.Clone()}
+		if files.Cert != "" {
+			pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+			check(t, err)
+			relay.tls.Certificates = []tls.Certificate{pair}
+		}
+		conn, err := relay.dial(t.Context(), "tcp", broker.Addr().String())
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		_, _ = conn.Write([]byte{1}) // the read tells
+		_, err = io.ReadFull(conn, make([]byte, 1))
+		return err == nil
+	}
+	for _, tuned := range []bool{false, true} {
+		ctx, stop := context.WithCancel(t.Context())
+		check(t, ServeRelay(ctx, config, []string{broker.Addr().String()}, tuned, func(ports map[string]string) error {
+			defer stop()
+			for _, files := range []login.TLSFiles{own, other.Gateway.TLS, {}} {
+				if got := served(ports, files); got != (files == own) {
+					t.Errorf("tuned %t, certificate %q: served is %t", tuned, files.Cert, got)
+				}
+			}
+			return nil
+		}))
 	}
 }
