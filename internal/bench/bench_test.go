@@ -185,10 +185,37 @@ func TestARunUsesTheBrokersTLSAndLogin(t *testing.T) {
 	check(t, err)
 	defer broker.Close()
 	o.Arms, o.warmLimit, o.Upstream = []string{Direct, Sealed}, 1, node.Upstream{
-		Brokers: broker.ListenAddrs(), TLS: node.UpstreamTLS{Enabled: true, CA: made.CA},
+		Brokers: broker.ListenAddrs(), TLS: node.UpstreamTLS{Enabled: true, CA: made.CA, Cert: config.Gateway.TLS.Cert, Key: config.Gateway.TLS.Key},
 		SASL: node.UpstreamSASL{Mechanism: login.SCRAMSHA512, User: "weir", Password: "pass: 'word'"},
 	}
 	if r, err := Run(t.Context(), o); err != nil || len(r.Throughput) != 3*len(directions) {
 		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestLatencyIsNeverOfTheRelayAloneUnlessThatWasAskedFor(t *testing.T) {
+	for arms, want := range map[string]string{"batch": "relay,sealed", "relay-tuned": "relay,sealed", "plain,signed": "relay,signed", "relay": "relay"} {
+		s := Settings{Arms: strings.Split(arms, ",")}
+		if got := strings.Join(s.latencyArmNames(), ","); got != want {
+			t.Errorf("--arms %s measures %s, want %s", arms, got, want)
+		}
+	}
+}
+
+func TestAPeerBringsTheArmThatItIsHeldAgainst(t *testing.T) {
+	s := Settings{Arms: []string{Direct}}
+	for encrypts, want := range map[bool]string{true: Sealed, false: Plain} {
+		if got := s.armNamesBeside([]Peer{{Encrypts: encrypts}}); !slices.Equal(got, []string{Direct, Relay, want}) {
+			t.Errorf("got %v, want %s among them", got, want)
+		}
+	}
+}
+
+func TestAnArmThatRanOutOfRoundsIsNotCalledWarm(t *testing.T) {
+	t.Parallel()
+	var progress strings.Builder
+	_, err := runTidily(t.Context(), t, func(o *Options) { o.Arms, o.Progress = []string{Relay}, &progress }, Throughput)
+	if check(t, err); !strings.Contains(progress.String(), "relay: may not be warm yet") {
+		t.Errorf("one round cannot show that an arm is warm:\n%s", &progress)
 	}
 }

@@ -70,11 +70,11 @@ func (b *bench) latency(ctx context.Context) error {
 
 // latencyArmNames are those of the chosen arms that latency is measured for, or else the sealed one and the relay.
 func (s *Settings) latencyArmNames() []string {
-	names := slices.DeleteFunc(s.armNames(), func(name string) bool { return !slices.Contains(latencyArms, name) })
-	if len(names) == 0 {
+	measured := func(name string) bool { return slices.Contains(latencyArms, name) }
+	if !slices.ContainsFunc(s.Arms, measured) {
 		return []string{Relay, Sealed}
 	}
-	return names
+	return slices.DeleteFunc(s.armNames(), func(name string) bool { return !measured(name) })
 }
 
 func latencyRow(shape Shape, arm string, offered float64, repeats map[string][]latencies) LatencyRow {

@@ -57,7 +57,7 @@ func (b *bench) throughput(ctx context.Context) error {
 	if err := b.startPeers(ctx); err != nil {
 		return err
 	}
-	arms, err := b.arms(ctx, b.armNames())
+	arms, err := b.arms(ctx, b.armNamesBeside(b.results.Peers))
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,12 @@ func (b *bench) warm(ctx context.Context, a *arm) error {
 		owed = peerWarmTrials * b.Bytes
 	}
 	var history []string
-	for best, steady := math.Inf(1), 0; (steady < warmRounds || owed > 0) && len(history) < cmp.Or(b.warmLimit, maxWarmRounds); {
+	best, steady, outcome := math.Inf(1), 0, "warmed up"
+	for steady < warmRounds || owed > 0 {
+		if len(history) == cmp.Or(b.warmLimit, maxWarmRounds) {
+			outcome = "may not be warm yet, so its figures may be too poor"
+			break
+		}
 		cpu := 0.0
 		for _, shape := range b.shapes() {
 			t, err := b.trial(ctx, a, b.load(shape).shortened(max(len(b.shapes()), 2)))
@@ -106,7 +111,7 @@ func (b *bench) warm(ctx context.Context, a *arm) error {
 		}
 		best, history = min(best, cpu), append(history, figure(cpu/float64(2*len(b.shapes()))))
 	}
-	b.say("%s: warmed up; ns of CPU a record in each round: %s", a.name, strings.Join(history, " "))
+	b.say("%s: %s; ns of CPU a record in each round: %s", a.name, outcome, strings.Join(history, " "))
 	return nil
 }
 
@@ -197,10 +202,25 @@ func (c *comparison) row(a *arm, direction string) ThroughputRow {
 			row.RateOverRelaySized = ratioOf(rate, of(RelaySized, cost.rate))
 		}
 	case !slices.Contains(Arms, a.name):
-		if row.Against = Plain; a.encrypts {
-			row.Against = Sealed
-		}
+		row.Against = heldAgainst(a.encrypts)
 		row.CPUOverWeir, row.MemoryOverWeir = ratioOf(cpu, of(row.Against, cost.cpuPerRecord)), ratioOf(peak, of(row.Against, cost.peakBytes))
 	}
 	return row
+}
+
+// armNamesBeside adds the arms that peers are held against.
+func (s *Settings) armNamesBeside(peers []Peer) []string {
+	chosen := Settings{Arms: slices.Clone(s.Arms)}
+	for _, p := range peers {
+		chosen.Arms = append(chosen.Arms, heldAgainst(p.Encrypts))
+	}
+	return chosen.armNames()
+}
+
+// heldAgainst is the gateway's arm that does what a peer does.
+func heldAgainst(encrypts bool) string {
+	if encrypts {
+		return Sealed
+	}
+	return Plain
 }
