@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,6 +13,8 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
 )
+
+const oldBlocksWait = 5 * time.Second
 
 func init() {
 	route(map[string]handler{"GET /v1/state": func(c *caller, r *http.Request) (any, error) { return c.listAll(r.Context()) }})
@@ -27,7 +30,7 @@ func (c *caller) listAll(ctx context.Context) (all api.State, err error) {
 		}
 		if c.state() == state {
 			all.Complete = isAllOf(state, all)
-			all.Topics, err = c.describeTopics(ctx, all.Streams)
+			all.Topics, err = c.describeTopics(ctx, state, all.Streams)
 			return all, err
 		}
 	}
@@ -43,8 +46,8 @@ func isAllOf(state *catalog.State, shown api.State) bool {
 		len(shown.Streams) == len(state.Streams) && len(shown.Grants) == grants
 }
 
-// describeTopics takes two requests, however many streams there are.
-func (s *Service) describeTopics(ctx context.Context, streams []api.Stream) (map[string]api.Topic, error) {
+// describeTopics takes two requests, however many streams there are, and more only for those that were sealed by batch.
+func (c *caller) describeTopics(ctx context.Context, state *catalog.State, streams []api.Stream) (map[string]api.Topic, error) {
 	var names []string
 	for _, stream := range streams {
 		names = append(names, stream.Name)
@@ -53,14 +56,17 @@ func (s *Service) describeTopics(ctx context.Context, streams []api.Stream) (map
 	if len(names) == 0 {
 		return topics, nil
 	}
-	listed, err := s.broker.ListTopics(ctx, names...)
+	listed, err := c.broker.ListTopics(ctx, names...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the topics: %w", err)
 	}
-	described, err := s.broker.DescribeTopicConfigs(ctx, names...)
+	described, err := c.broker.DescribeTopicConfigs(ctx, names...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the topics' settings: %w", err)
 	}
+	// A partition that is away must not hold up an export, and altering the stream asks again.
+	briefly, cancel := context.WithTimeout(ctx, oldBlocksWait)
+	defer cancel()
 	for _, resource := range described {
 		if errors.Is(resource.Err, kerr.UnknownTopicOrPartition) {
 			continue
@@ -72,6 +78,10 @@ func (s *Service) describeTopics(ctx context.Context, streams []api.Stream) (map
 			if config.Source == kmsg.ConfigSourceDynamicTopicConfig && config.Value != nil {
 				topic.Config[config.Key] = *config.Value
 			}
+		}
+		if stream := state.Streams[resource.Name]; stream != nil && stream.WasBatched {
+			empty, err := c.empty(briefly, resource.Name, int(topic.Partitions))
+			topic.OldBlocks = err == nil && !empty
 		}
 		topics[resource.Name] = topic
 	}

@@ -14,11 +14,11 @@ func TestFilesChangeTheSealModeButNeverCompactBlocks(t *testing.T) {
 	r := rig.Start(t)
 	ticks, path := r.Name("ticks"), filepath.Join(t.TempDir(), "streams.yaml")
 	alice := r.User("alice")
-	apply := func(settings string) (changes int, err error) {
+	apply := func(settings string, dryRun bool) (changes int, err error) {
 		r.Must(os.WriteFile(path, []byte("streams: [{name: "+ticks+", owner: "+alice.Name+", "+settings+"}]"), 0o600))
 		files, err := statefile.Load(path)
 		r.Must(err)
-		result, err := statefile.Apply(r.Context(), r.Admin.Control(), files, statefile.Options{Confirmed: true})
+		result, err := statefile.Apply(r.Context(), r.Admin.Control(), files, statefile.Options{Confirmed: true, DryRun: dryRun})
 		if err != nil {
 			return 0, err
 		}
@@ -27,6 +27,7 @@ func TestFilesChangeTheSealModeButNeverCompactBlocks(t *testing.T) {
 	for _, step := range []struct {
 		settings, refusal string
 		changes           int
+		written           bool // beforehand
 	}{
 		{settings: "compacted: true", changes: 1},
 		{settings: "seal: batch", changes: 1},
@@ -34,10 +35,19 @@ func TestFilesChangeTheSealModeButNeverCompactBlocks(t *testing.T) {
 		{settings: "compacted: true", refusal: "until it has left that mode"},
 		{settings: "seal: record", changes: 1},
 		{settings: "compacted: true", changes: 1}, // it is empty
+		{settings: "seal: batch", changes: 1},
+		{settings: "seal: record", changes: 1, written: true},
+		{settings: "compacted: true", refusal: "and is empty"},
+		{settings: "config: {cleanup.policy: compact}", refusal: "and is empty"},
 	} {
-		changes, err := apply(step.settings)
-		if changes != step.changes || (err != nil) != (step.refusal != "") || err != nil && !strings.Contains(err.Error(), step.refusal) {
-			t.Fatalf("%+v: %d changes, %v", step, changes, err)
+		if step.written {
+			r.Produce(alice.Client(), ticks, "one")
+		}
+		for _, dryRun := range []bool{true, false} {
+			changes, err := apply(step.settings, dryRun)
+			if changes != step.changes || (err != nil) != (step.refusal != "") || err != nil && !strings.Contains(err.Error(), step.refusal) {
+				t.Fatalf("%+v, dry run %t: %d changes, %v", step, dryRun, changes, err)
+			}
 		}
 	}
 }

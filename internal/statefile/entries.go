@@ -75,7 +75,8 @@ func (p *planner) stream(have *api.CreateStream, want api.CreateStream) {
 		return
 	}
 	// Of the topic, the files rule only what they state.
-	now, config := *have, p.live.shown.Topics[want.Name].Config
+	topic := p.live.shown.Topics[want.Name]
+	now, config := *have, topic.Config
 	want.Config = maps.Clone(want.Config)
 	maps.DeleteFunc(want.Config, func(key, value string) bool { return config[key] == value })
 	now.Config, now.Replication, want.Partitions = map[string]string{}, want.Replication, cmp.Or(want.Partitions, now.Partitions)
@@ -95,8 +96,8 @@ func (p *planner) stream(have *api.CreateStream, want api.CreateStream) {
 	})
 	if change.ByHand = unchangeable(fixed); want.Partitions < now.Partitions {
 		change.ByHand = "Kafka cannot remove partitions"
-	} else if have.Seal == string(catalog.SealBatch) && want.Compacted != nil && *want.Compacted {
-		change.ByHand = "a stream that is sealed by batch cannot be compacted until it has left that mode and is empty"
+	} else if (have.Seal == string(catalog.SealBatch) || topic.OldBlocks) && want.Compacted != nil && *want.Compacted {
+		change.ByHand = "a stream that is or was sealed by batch cannot be compacted until it has left that mode and is empty"
 	}
 }
 

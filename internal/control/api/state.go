@@ -28,6 +28,8 @@ type Topic struct {
 	Partitions int32 `json:"partitions"`
 	// Config holds the settings made on the topic itself.
 	Config map[string]string `json:"config,omitempty"`
+	// OldBlocks says that the stream has left sealing by batch, and its topic is not empty yet.
+	OldBlocks bool `json:"old_blocks,omitempty"`
 }
 
 // State lists all that the caller may discover.
