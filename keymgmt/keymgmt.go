@@ -93,13 +93,13 @@ func Open(ctx context.Context, c Config) (*Keyring, error) {
 // StreamKey returns the key under which to seal a number of records for a stream
 // and label. When there is none, or it is too old or too worn, it makes one, whose
 // header is durable before anyone is given it. More uses than MaxUses get a key
-// to themselves.
+// to themselves. It waits for a key until ctx ends, and at most 10 seconds.
 func (k *Keyring) StreamKey(ctx context.Context, stream record.ID, label record.Label, uses int) (*seal.Key, error) {
 	return k.ring.StreamKey(ctx, stream, label, uses)
 }
 
 // PurposeKey is StreamKey for one entry of one of Weir's own logs, such as
-// "catalog". It opens no stream's records.
+// "catalog". It opens no stream's records, and only ctx limits its wait.
 func (k *Keyring) PurposeKey(ctx context.Context, purpose string) (*seal.Key, error) {
 	return k.ring.PurposeKey(ctx, purpose)
 }
