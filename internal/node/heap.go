@@ -8,7 +8,7 @@ import (
 )
 
 // minHeadroom is the garbage that may always gather between two collections of a large heap.
-const minHeadroom = 32 << 20
+const minHeadroom = 16 << 20
 
 // PaceCollector keeps the process's memory near limits.buffers, unless $GOGC is set. Go lets a
 // heap double between collections, because a collection's cost follows the heap's size. But

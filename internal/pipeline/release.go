@@ -179,7 +179,10 @@ func (r *releaser) unchanged(batch []byte) []byte {
 // room returns the output in a buffer of its own, with room for what becomes of a stored batch.
 func (r *releaser) room(stored, released int) []byte {
 	if !r.borrowed { // the other batches will probably grow alike
-		expected := min(int64(len(r.Batches))*int64(released)/int64(stored), int64(max(r.Limit, len(r.Batches))))
+		expected := int64(len(r.Batches)) * int64(released) / int64(stored)
+		if expected > int64(r.Limit) { // the batch that passes the limit is written too
+			expected = min(expected, int64(r.Limit)+int64(released))
+		}
 		r.out.Batches, r.borrowed = append(wire.Borrow(max(int(expected), len(r.out.Batches)+released)), r.out.Batches...), true
 	}
 	r.out.Batches = wire.Grow(r.out.Batches, released)

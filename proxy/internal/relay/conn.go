@@ -259,7 +259,11 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 	frame := wire.ResponseFrame(r.CorrelationID, resp)
 	c.answered = c.answered || ownAPI(int16(r.Key)) < 0
 	r.Keep(frame.Buffer)
-	return c.write(r.shrinkTo(frame.Parts))
+	parts := r.shrinkTo(frame.Parts)
+	if size := sizeOf(parts); size > tlsRecord { // a slow client keeps the cork full too
+		r.Count(corkRoom(min(size, chunk)))
+	}
+	return c.write(parts)
 }
 
 func isTimeout(err error) bool {

@@ -34,7 +34,8 @@ func cutChunk(parts net.Buffers) (first, rest net.Buffers) {
 	room := chunk
 	for i, part := range parts {
 		if len(part) > room {
-			first = append(parts[:i:i], part[:room])
+			first = parts[:i:i]
+			first = append(first, part[:room])
 			parts[i] = part[room:]
 			return first, parts[i:]
 		}
@@ -73,8 +74,11 @@ type cork struct {
 func (c *cork) hold(size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.gathered = wire.Borrow(size + size/64 + 512) // with TLS's own bytes
+	c.gathered = wire.Borrow(corkRoom(size))
 }
+
+// corkRoom allows for TLS's own bytes.
+func corkRoom(size int) int { return wire.Room(size + size/64 + 512) }
 
 func (c *cork) release() error {
 	c.mu.Lock()
