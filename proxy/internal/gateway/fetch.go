@@ -73,9 +73,8 @@ func fetch(x *exchange, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	r := read{
 		exchange: x, req: req, resp: req.ResponseKind().(*kmsg.FetchResponse), cursors: make([]cursor, len(partitions)),
 		deadline: time.Now().Add(min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)),
-		limit:    min(int(req.MaxBytes), maxFetchBytes), markers: x.takesMarkers(),
+		limit:    min(int(req.MaxBytes), x.fetchShare()), markers: x.takesMarkers(),
 	}
-	r.economize()
 	for i, p := range partitions {
 		r.cursors[i] = cursor{wanted: p}
 		r.aim(&r.cursors[i])
@@ -94,8 +93,16 @@ func fetch(x *exchange, req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 	return r.resp, nil
 }
 
+func (x *exchange) fetchShare() int {
+	return min(max(x.request.Spare()/spareShares, minFetchBytes), maxFetchBytes)
+}
+
+// economize is for a crowd that was answered during the wait. It lets a small change
+// pass, because what it drops must be fetched again.
 func (r *read) economize() {
-	r.limit = min(r.limit, max(r.request.Spare()/spareShares, minFetchBytes))
+	if share := r.fetchShare(); share < r.limit/2 {
+		r.limit = share
+	}
 }
 
 func (r *read) room() int { return max(r.limit-r.size, 0) }

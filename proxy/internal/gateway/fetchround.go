@@ -47,7 +47,7 @@ func (r *read) round() (again bool, err error) {
 			return false, errNoLease
 		}
 		r.state = r.cfg.Catalog()
-		r.economize() // others may have been answered meanwhile
+		r.economize()
 		r.resp.ErrorCode, r.resp.ThrottleMillis = fetched.ErrorCode, fetched.ThrottleMillis
 		r.noteBrokers(fetched.Brokers)
 
