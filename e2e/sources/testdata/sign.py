@@ -1,4 +1,7 @@
-"""sign.py KEY SOURCE TOPIC VALUE... prints each record's signature, as lines of INDEX HEADER HEX."""
+"""sign.py KEY SOURCE TOPIC VALUE...
+
+Prints each record's signature, as lines of INDEX HEADER HEX.
+"""
 
 import sys
 
