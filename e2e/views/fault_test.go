@@ -60,6 +60,9 @@ func (o *outage) endAfter(requests int) {
 func TestViewLosesNothingWhileTheRegistryIsDown(t *testing.T) {
 	for name, read := range map[string]member{"franz-go": franzGo(), "kafka-go": kafkaGo, "kcat": kcat} {
 		t.Run(name, func(t *testing.T) {
+			if name == "kcat" {
+				weirtest.Need(t, "kcat") // now, because a skip further down would leave endAfter waiting for a reader
+			}
 			o := newOutage(t)
 			dear := o.dear()
 			o.Produce(o.producer, o.quotes, o.avro(150, 1, 160)...)
