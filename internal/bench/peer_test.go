@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	"github.com/weirproxy/weir/internal/node"
+	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
 func startScript(t *testing.T, script string) (*peerChild, error) {
+	weirtest.Need(t, "sh")
 	in := &installation{dir: t.TempDir(), prefix: "run-", config: new(node.Config), upstream: wire.Endpoint{Seeds: []string{"a:1", "b:2"}}}
 	in.config.Gateway.TLS.Cert, in.config.Gateway.TLS.Key = "cert.pem", "key.pem"
 	path := filepath.Join(in.dir, "script")
