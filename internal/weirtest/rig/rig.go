@@ -67,6 +67,9 @@ func Start(t testing.TB, options ...Options) *Rig {
 		r.options = options[0]
 	}
 	r.findBrokers()
+	if r.OnKafka() {
+		r.awaitCoordinators()
+	}
 	made, err := node.Init(r.Dir, node.InitOptions{
 		Upstream: r.Brokers.Seeds, Listen: "127.0.0.1:0", Control: "127.0.0.1:0", Hosts: []string{"*.weir.localhost"},
 		TopicPrefix: record.InternalPrefix + r.prefix, Keystore: filepath.Join(weirtest.Root(), "keymgmt", "testdata", "keystore.pem"),
@@ -96,6 +99,16 @@ func (r *Rig) findBrokers() {
 		r.t.Cleanup(broker.Close)
 		r.Brokers.Seeds = broker.Addrs()
 	}
+}
+
+// awaitCoordinators spares tests a new cluster's first refusals: Kafka makes the topics of its coordinators when first asked for one.
+func (r *Rig) awaitCoordinators() {
+	direct := r.Direct()
+	defer direct.Close()
+	admin, ctx := kadm.NewClient(direct), r.Context()
+	weirtest.Eventually(r.t, "the coordinators of groups and transactions", func() bool {
+		return admin.FindGroupCoordinators(ctx, r.prefix).Ok() && admin.FindTxnCoordinators(ctx, r.prefix).Ok()
+	})
 }
 
 // deleteTopics keeps a shared cluster small. A failed test's topics stay, to be looked at.
