@@ -140,17 +140,13 @@ func (b *bench) store(ctx context.Context, a *arm, values [][]byte, batch int) (
 		if err != nil {
 			return err
 		}
-		l := load{Shape: Shape{Batch: batch}, compression: "zstd", linger: time.Minute}
-		client, err := newClient(a.produce, append(l.producerOptions(topic), kgo.WithCompressor(compressor), kgo.ManualFlushing())...)
+		l, batched := load{Shape: Shape{Batch: batch}, compression: "zstd", linger: time.Minute}, make(batchedRecords, len(values))
+		client, err := newClient(a.produce, append(l.producerOptions(topic), kgo.WithCompressor(compressor), kgo.ManualFlushing(), kgo.WithHooks(batched))...)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
-		p, now := &producer{Client: client}, time.Now() // one timestamp, or a slower arm's would take more room
-		for _, value := range values {
-			client.Produce(ctx, &kgo.Record{Value: value, Timestamp: now}, p.answered)
-		}
-		if err := p.finish(ctx); err != nil {
+		if err := sendInFullBatches(ctx, client, batched, values); err != nil {
 			return err
 		}
 		if err := readBack(ctx, client, topic, values); err != nil {
@@ -164,6 +160,34 @@ func (b *bench) store(ctx context.Context, a *arm, values [][]byte, batch int) (
 		return s.check(a)
 	})
 	return size, err
+}
+
+// batchedRecords receives once for each record that the client puts in a batch.
+type batchedRecords chan struct{}
+
+func (b batchedRecords) OnProduceRecordPartitioned(*kgo.Record, int32) { b <- struct{}{} }
+
+// sendInFullBatches flushes only when every record is in a batch. Records wait for the topic's
+// metadata, and a flush that met them on their way would send short batches, which compress worse.
+func sendInFullBatches(ctx context.Context, client *kgo.Client, batched batchedRecords, values [][]byte) error {
+	refused, refuse := context.WithCancel(ctx)
+	defer refuse()
+	p, now := &producer{Client: client}, time.Now() // one timestamp, or a slower arm's would take more room
+	answered := func(r *kgo.Record, err error) {
+		if p.answered(r, err); err != nil {
+			refuse()
+		}
+	}
+	for _, value := range values {
+		client.Produce(ctx, &kgo.Record{Value: value, Timestamp: now}, answered)
+	}
+	for range values {
+		select {
+		case <-batched:
+		case <-refused.Done():
+		}
+	}
+	return p.finish(ctx)
 }
 
 // A wholeBatchZstd looks for repeats throughout a batch, as the gateway does. franz-go's own
