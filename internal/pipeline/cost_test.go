@@ -71,14 +71,15 @@ var kinds = []struct {
 // An RSA operation and an evaluation by OPA each allocate many times, so a path that
 // allocates less than once per record does neither per record.
 func TestNoPathAllocatesPerRecord(t *testing.T) {
-	const records = 2000
+	const records, most = 2000, 30
 	// Pools are emptied by collections and kept for each processor, and refilling one would count.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for _, kind := range kinds {
 		for _, p := range paths {
 			s, least := start(t, kind.edit), uint64(math.MaxUint64)
-			for range 8 { // the first fills the caches, and the race detector drops from pools at random
+			// The first try fills the caches, and the race detector spoils about every other by dropping from pools.
+			for try := 0; try < 64 && least > most; try++ {
 				step := p.prepare(s, slices.Repeat([]string{acme}, records))
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
@@ -86,7 +87,7 @@ func TestNoPathAllocatesPerRecord(t *testing.T) {
 				runtime.ReadMemStats(&after)
 				least = min(least, after.Mallocs-before.Mallocs)
 			}
-			if least > 30 {
+			if least > most {
 				t.Errorf("%s, %s: %d allocations for a batch of %d records", kind.name, p.name, least, records)
 			}
 		}
