@@ -53,6 +53,9 @@ func (k *Keyring) Tend(ctx context.Context) error { return k.ring.Tend(ctx) }
 // Check takes up keys that were rotated at the provider. It deletes none.
 func (k *Keyring) Check(ctx context.Context) error { return k.ring.Check(ctx) }
 
+// Checked is when the key provider last gave its signing keys, for which Check asks it.
+func (k *Keyring) Checked() time.Time { return time.Unix(k.ring.Checked.Load(), 0) }
+
 // Inventory describes the keys as far as this replica has read.
 func (k *Keyring) Inventory() Inventory { return k.ring.Inventory() }
 

@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/tester"
 
+	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/policies/internal/bundle"
 	"github.com/weirproxy/weir/policies/internal/facts"
 )
@@ -95,6 +98,22 @@ func failedAt(r *tester.Result) (furthest *ast.Location) {
 		}
 	}
 	return furthest
+}
+
+// Sources yields the path and text of each of staff's files in the active bundle. The texts must not be changed.
+func (e *Engine) Sources() iter.Seq2[string, []byte] { return e.active.Load().folder.Sources }
+
+// Edited returns an engine that is like Fixed's, but with some of staff's files replaced, added or removed. It needs no signature.
+func (e *Engine) Edited(ctx context.Context, files map[string]string, remove []string) (*Engine, error) {
+	folder, err := e.active.Load().folder.Edit(files, remove)
+	if err != nil {
+		return nil, err
+	}
+	state, now := e.cfg.Catalog(), e.cfg.Now()
+	edited := &Engine{cfg: Config{
+		Catalog: func() *catalog.State { return state }, Schemas: e.cfg.Schemas, Events: func(record.Event) {}, Now: func() time.Time { return now },
+	}}
+	return edited, edited.activate(ctx, folder)
 }
 
 // BuildOptions say what Build adds to the rules.

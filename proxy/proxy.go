@@ -33,7 +33,7 @@ type Gateway struct {
 func New(cfg Config) *Gateway {
 	g := gateway.New(cfg)
 	return &Gateway{g, relay.New(relay.Config{
-		Listen: cfg.Listen, Upstream: cfg.Upstream, Logins: cfg.Logins, Limits: cfg.Limits, Log: cfg.Log, Service: g, Priority: g.Priority,
+		Listen: cfg.Listen, Upstream: cfg.Upstream, Logins: cfg.Logins, Limits: cfg.Limits, Log: cfg.Log, Service: g, Priority: g.Priority, Answered: cfg.Answered,
 	})}
 }
 
@@ -42,6 +42,9 @@ func (g *Gateway) Listen(ctx context.Context) (net.Addr, error) { return g.serve
 
 // Settled is the oldest catalog revision under which a write may still reach a broker.
 func (g *Gateway) Settled() uint64 { return g.gateway.Settled() }
+
+// Load returns the connections and buffered bytes that there are now, and the bytes received and sent so far.
+func (g *Gateway) Load() relay.Load { return g.server.Load() }
 
 // Close drains the connections and stops.
 func (g *Gateway) Close() { g.server.Close() }

@@ -12,6 +12,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
 )
 
@@ -25,6 +26,9 @@ type caller struct {
 	// valid fails once the caller's login has been revoked. It is nil for the Kafka front.
 	valid   func() error
 	expires time.Time // zero for never
+	// session and header, of the answer, are set for a request over HTTP.
+	session *login.Session
+	header  http.Header
 	// lapsed are the passed grants that went with the caller's last change.
 	lapsed []catalog.Grant
 }

@@ -45,14 +45,14 @@ func (c *caller) searchAudit(ctx context.Context, q audit.Query) (audit.Page, er
 	return c.config.Audit.Search(ctx, q)
 }
 
-func (c *caller) exportAudit(_ context.Context, req api.ExportAudit) (jsonLines, error) {
+func (c *caller) exportAudit(_ context.Context, req api.ExportAudit) (jsonLines[audit.Entry], error) {
 	return func(ctx context.Context, w io.Writer) error {
 		return c.config.Audit.Export(ctx, w, c.who.Name, req.Since)
 	}, c.inspect("export")
 }
 
 // verifyAudit answers with one line, but may take longer than other requests are given.
-func (c *caller) verifyAudit(context.Context, struct{}) (jsonLines, error) {
+func (c *caller) verifyAudit(context.Context, struct{}) (jsonLines[audit.Report], error) {
 	return func(ctx context.Context, w io.Writer) error {
 		report, err := c.config.Audit.Verify(ctx)
 		if err != nil {
@@ -62,7 +62,7 @@ func (c *caller) verifyAudit(context.Context, struct{}) (jsonLines, error) {
 	}, c.inspect("verify")
 }
 
-func (c *caller) trimAudit(_ context.Context, req api.TrimAudit) (jsonLines, error) {
+func (c *caller) trimAudit(_ context.Context, req api.TrimAudit) (jsonLines[api.AuditTrimmed], error) {
 	for _, right := range []record.Right{record.Audit, record.Adjust} {
 		if err := c.need(right, record.TheCluster); err != nil {
 			return nil, err

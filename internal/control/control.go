@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"go.uber.org/zap"
 
 	"github.com/weirproxy/weir/adapters/kafka"
 	"github.com/weirproxy/weir/engine"
@@ -70,6 +71,9 @@ type Config struct {
 	Sites []string
 	// Stop restarts or shuts down this replica. It may be nil.
 	Stop func(record.Right)
+	// Replica is this one's name. LogLevel, which may be nil, is that of the process's log.
+	Replica  string
+	LogLevel *zap.AtomicLevel
 
 	Events record.Sink
 	Now    func() time.Time
@@ -89,6 +93,9 @@ type Service struct {
 	resealing  atomic.Pointer[resealing] // the last one that is unfinished
 	runs       context.Context           // of queries; it ends with endRuns
 	endRuns    context.CancelFunc
+	visits     visits
+	trying     atomic.Bool // a bundle
+	withdrawn  atomic.Bool // from load balancers
 }
 
 // New returns a Service.

@@ -15,9 +15,9 @@ import (
 
 func init() {
 	route(map[string]handler{
-		"GET /v1/grants": func(c *caller, r *http.Request) (any, error) {
+		"GET /v1/grants": asked(func(c *caller, r *http.Request) ([]api.Grant, error) {
 			return c.listGrants(r.URL.Query().Get("object"), r.URL.Query().Get("holder"))
-		},
+		}, "object", "holder"),
 		"POST /v1/grant":       post((*caller).grant),
 		"POST /v1/revoke":      post((*caller).revoke),
 		"POST /v1/import":      post((*caller).importACLs),

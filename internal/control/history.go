@@ -204,7 +204,7 @@ func (c *caller) dropHistory(ctx context.Context, name string) (api.Outcome, err
 }
 
 // atLength makes an answer that may take longer than a request's limit.
-func atLength(work func(context.Context) (any, error)) jsonLines {
+func atLength[Response any](work func(context.Context) (Response, error)) jsonLines[Response] {
 	return func(ctx context.Context, w io.Writer) error {
 		answer, err := work(ctx)
 		if err != nil {
@@ -214,9 +214,9 @@ func atLength(work func(context.Context) (any, error)) jsonLines {
 	}
 }
 
-func (c *caller) syncHistory(_ context.Context, name string, _ struct{}) (jsonLines, error) {
+func (c *caller) syncHistory(_ context.Context, name string, _ struct{}) (jsonLines[api.HistoryDetail], error) {
 	stream, err := c.findHistory(c.state(), record.Alter, name)
-	return atLength(func(ctx context.Context) (any, error) {
+	return atLength(func(ctx context.Context) (api.HistoryDetail, error) {
 		kept, err := c.config.Engine.History().Of(ctx, stream)
 		if err == nil {
 			err = kept.Sync(ctx)
@@ -225,15 +225,15 @@ func (c *caller) syncHistory(_ context.Context, name string, _ struct{}) (jsonLi
 	}), err
 }
 
-func (c *caller) verifyHistory(_ context.Context, name string, req api.VerifyHistory) (jsonLines, error) {
+func (c *caller) verifyHistory(_ context.Context, name string, req api.VerifyHistory) (jsonLines[api.VerifiedHistory], error) {
 	stream, err := c.findHistory(c.state(), record.Alter, name)
 	if err == nil && req.Forget {
 		err = c.need(record.Purge, record.Stream.Named(name))
 	}
-	return atLength(func(ctx context.Context) (any, error) {
+	return atLength(func(ctx context.Context) (api.VerifiedHistory, error) {
 		kept, err := c.config.Engine.History().Of(ctx, stream)
 		if err != nil {
-			return nil, err
+			return api.VerifiedHistory{}, err
 		}
 		found, err := kept.Verify(ctx, req.Forget)
 		verified := api.VerifiedHistory{Segments: found.Segments, Rebuilt: found.Rebuilt}

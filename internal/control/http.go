@@ -3,12 +3,11 @@ package control
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"mime"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/control/console"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -23,67 +23,40 @@ import (
 // maxLargeRequestBytes leaves room for a stream's schemas, and for a query's text and variables.
 const maxLargeRequestBytes = 1 << 20
 
-var largeRoutes = []string{"/v1/streams", "/v1/queries", "/v1/actions", "/v1/runs"}
+var largeRoutes = []string{"/v1/streams", "/v1/queries", "/v1/actions", "/v1/runs", "/v1/bundle/trial"}
 
-var routes = map[string]handler{}
+const descriptionPath = "/v1/openapi.json"
 
-// route adds to the API. Each file calls it from init, for what it handles.
-func route(handlers map[string]handler) { maps.Copy(routes, handlers) }
+// Description is the API in OpenAPI. A test writes it from the routes.
+//
+//go:embed openapi.json
+var Description []byte
 
-// Handler serves the API under /v1, to TLS connections only, and /healthz to anyone.
+// Handler serves the API under /v1, to TLS connections only, and to anyone its description, the probes and the console's files.
 func (s *Service) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			response, err := s.serve(handle, w, r)
-			if lines, ok := response.(jsonLines); ok && err == nil {
+			if lines, ok := response.(liner); ok && err == nil {
 				s.stream(w, r, lines)
 				return
 			}
 			s.answer(w, r, response, err)
 		})
 	}
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		s.answer(w, r, map[string]string{"status": "ok"}, s.serving())
-	})
+	s.AddProbes(mux)
+	console.AddTo(mux)
+	mux.HandleFunc("GET "+descriptionPath, func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, json.RawMessage(Description), nil) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.answer(w, r, nil, refuse(http.StatusNotFound, "the control API has no %.10s %.200q", r.Method, r.URL.EscapedPath()))
 	})
-	return mux
-}
-
-// A handler answers one request from a caller who has logged in.
-type handler func(*caller, *http.Request) (any, error)
-
-// jsonLines is an answer that is written as it is made, and takes as long as it takes.
-type jsonLines func(context.Context, io.Writer) error
-
-func list[Response any](do func(*caller) Response) handler {
-	return func(c *caller, _ *http.Request) (any, error) { return do(c), nil }
-}
-
-func named[Response any](do func(*caller, context.Context, string) (Response, error)) handler {
-	return func(c *caller, r *http.Request) (any, error) { return do(c, r.Context(), r.PathValue("name")) }
-}
-
-func post[Request, Response any](do func(*caller, context.Context, Request) (Response, error)) handler {
-	return edit(func(c *caller, ctx context.Context, _ string, req Request) (Response, error) {
-		return do(c, ctx, req)
-	})
-}
-
-func edit[Request, Response any](do func(*caller, context.Context, string, Request) (Response, error)) handler {
-	return func(c *caller, r *http.Request) (any, error) {
-		// No form can send this type, so no web page can spend a browser's login.
-		if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
-			return nil, refuse(http.StatusUnsupportedMediaType, "a change must have the Content-Type application/json")
-		}
-		var req Request
-		if err := decode(r.Body, &req); err != nil {
-			return nil, err
-		}
-		return do(c, r.Context(), r.PathValue("name"), req)
-	}
+	// A browser sends its client certificate whichever page asks it to.
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.answer(w, r, nil, refuse(http.StatusForbidden, "the control API takes no request from another site's page"))
+	}))
+	return sameOrigin.Handler(mux)
 }
 
 func (s *Service) serve(handle handler, w http.ResponseWriter, r *http.Request) (any, error) {
@@ -97,7 +70,11 @@ func (s *Service) serve(handle handler, w http.ResponseWriter, r *http.Request) 
 	defer cancel()
 	r = r.WithContext(ctx)
 
-	session, err := s.logIn(r)
+	logIn := s.logIn
+	if r.Header.Get(proofHeader) != "" {
+		logIn = s.resumeVisit
+	}
+	session, err := logIn(r)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +93,7 @@ func (s *Service) serve(handle handler, w http.ResponseWriter, r *http.Request) 
 	if err := session.Valid(); err != nil {
 		return nil, refuse(http.StatusUnauthorized, "%v", err)
 	}
-	return handle(&caller{Service: s, who: session.Principal, peer: r.RemoteAddr, valid: session.Valid, expires: session.Expires}, r)
+	return handle.serve(&caller{Service: s, who: session.Principal, peer: r.RemoteAddr, valid: session.Valid, expires: session.Expires, session: session, header: w.Header()}, r)
 }
 
 func (s *Service) serving() error {
@@ -191,12 +168,12 @@ func decode(body io.Reader, req any) error {
 }
 
 // stream cuts the connection off if the answer fails once it has begun.
-func (s *Service) stream(w http.ResponseWriter, r *http.Request, lines jsonLines) {
+func (s *Service) stream(w http.ResponseWriter, r *http.Request, lines liner) {
 	w.Header().Set("Content-Type", "application/jsonl")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	out := &pacedWriter{w: w}
-	switch err := lines(r.Context(), out); {
+	switch err := lines.write(r.Context(), out); {
 	case err == nil:
 	case !out.begun:
 		s.answer(w, r, nil, err)
@@ -230,7 +207,7 @@ func (s *Service) answer(w http.ResponseWriter, r *http.Request, response any, e
 		}
 		status, response = refusal.Status, refusal
 	}
-	if status == http.StatusUnauthorized {
+	if status == http.StatusUnauthorized && r.Header.Get("Sec-Fetch-Dest") != "empty" { // a script's request would open the browser's own dialog
 		w.Header().Set("WWW-Authenticate", `Basic realm="weir", charset="UTF-8"`)
 	}
 	w.Header().Set("Content-Type", "application/json")

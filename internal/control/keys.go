@@ -19,9 +19,9 @@ const minBackupPassphrase = 12 // characters
 
 func init() {
 	route(map[string]handler{
-		"GET /v1/keys": func(c *caller, r *http.Request) (any, error) {
+		"GET /v1/keys": asked(func(c *caller, r *http.Request) (api.Keys, error) {
 			return c.listKeys(r.Context(), r.URL.Query().Get("stream"))
-		},
+		}, "stream"),
 		"POST /v1/keys/rotation": post((*caller).rotateKeys),
 		"POST /v1/keys/signing":  post((*caller).rotateSigningKey),
 		"POST /v1/keys/rewrap":   post((*caller).rewrapKeys),

@@ -20,12 +20,13 @@ import (
 
 func init() {
 	route(map[string]handler{
-		"GET /v1/queries":           func(c *caller, r *http.Request) (any, error) { return c.listQueries(r.Context()) },
-		"POST /v1/queries":          post((*caller).createQuery),
-		"POST /v1/sinks":            post((*caller).createSink),
-		"GET /v1/queries/{name}":    named((*caller).showQuery),
-		"PATCH /v1/queries/{name}":  edit((*caller).alterQuery),
-		"DELETE /v1/queries/{name}": (*caller).dropQuery,
+		"GET /v1/queries":              get((*caller).listQueries),
+		"POST /v1/queries":             post((*caller).createQuery),
+		"POST /v1/sinks":               post((*caller).createSink),
+		"GET /v1/queries/{name}":       named((*caller).showQuery),
+		"PATCH /v1/queries/{name}":     edit((*caller).alterQuery),
+		"DELETE /v1/queries/{name}":    asked((*caller).dropQuery, "keep_results"),
+		"GET /v1/queries/{name}/boxes": named((*caller).showBoxes),
 	})
 }
 
@@ -114,7 +115,7 @@ func (c *caller) queryDetail(ctx context.Context, state *catalog.State, q *catal
 		statuses, warnings = []progress.Status{{}}, append(warnings, "cannot read its status: "+oneLine(err))
 	}
 	detail := api.QueryDetail{Query: c.describeQuery(q, statuses[0]), Outcome: outcome(state, warnings...), Text: q.Text, Variables: q.Variables}
-	if d := q.Deploys; d != nil && state.Models[d.Model] != nil && !c.clearedFor(state.Models[d.Model]) {
+	if !c.clearedForText(state, q) {
 		detail.Text, detail.Variables = "", nil
 	}
 	if c.who.Name == q.Owner.Name { // an inferred schema is made of what the owner could read
@@ -123,8 +124,34 @@ func (c *caller) queryDetail(ctx context.Context, state *catalog.State, q *catal
 	return detail
 }
 
+// clearedForText hides the query of a model as the model itself is hidden.
+func (c *caller) clearedForText(state *catalog.State, q *catalog.Query) bool {
+	return q.Deploys == nil || state.Models[q.Deploys.Model] == nil || c.clearedFor(state.Models[q.Deploys.Model])
+}
+
+// showBoxes gives others than the owner only the kinds of box: their texts name inferred fields.
+func (c *caller) showBoxes(_ context.Context, name string) ([]api.Box, error) {
+	state := c.state()
+	q, err := c.findQuery(state, record.Discover, name)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := c.config.Engine.Plan(&q.Definition)
+	if err != nil {
+		return nil, conflict("the query can no longer be planned\nhint: \"weir query show\" says why")
+	}
+	var boxes []api.Box
+	for _, step := range planned.Steps() {
+		if c.who.Name != q.Owner.Name || !c.clearedForText(state, q) {
+			step.Text = ""
+		}
+		boxes = append(boxes, api.Box(step))
+	}
+	return boxes, nil
+}
+
 // dropQuery deletes the streams after the query, so that nothing writes to a topic that is going.
-func (c *caller) dropQuery(r *http.Request) (any, error) {
+func (c *caller) dropQuery(r *http.Request) (api.Outcome, error) {
 	ctx := r.Context()
 	var q *catalog.Query
 	state, err := c.change(ctx, func(state *catalog.State) (_ []catalog.Change, err error) {
@@ -134,7 +161,7 @@ func (c *caller) dropQuery(r *http.Request) (any, error) {
 		return []catalog.Change{{DropQuery: q.Name}}, nil
 	})
 	if err != nil {
-		return nil, err
+		return api.Outcome{}, err
 	}
 	var warnings []string
 	for _, output := range q.Outputs() {

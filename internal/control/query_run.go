@@ -22,7 +22,7 @@ func init() { route(map[string]handler{"POST /v1/runs": post((*caller).runQuery)
 // EndRuns ends the queries that are being run over a connection, which would otherwise hold up a shutdown.
 func (s *Service) EndRuns() { s.endRuns() }
 
-func (c *caller) runQuery(ctx context.Context, req api.RunQuery) (jsonLines, error) {
+func (c *caller) runQuery(ctx context.Context, req api.RunQuery) (jsonLines[api.RunLine], error) {
 	offload, err := offloadWith(catalog.Offload{}, req.Offload)
 	if err != nil {
 		return nil, err

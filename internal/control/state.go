@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,9 +15,7 @@ import (
 
 const oldBlocksWait = 5 * time.Second
 
-func init() {
-	route(map[string]handler{"GET /v1/state": func(c *caller, r *http.Request) (any, error) { return c.listAll(r.Context()) }})
-}
+func init() { route(map[string]handler{"GET /v1/state": get((*caller).listAll)}) }
 
 func (c *caller) listAll(ctx context.Context) (all api.State, err error) {
 	for range maxAttempts {

@@ -95,8 +95,10 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer stopBroker()
 
-	level := zap.NewAtomicLevelAt(zap.FatalLevel) // the story shows the refusals itself
-	if d.node, err = node.Start(ctx, d.config, d.config.Log.Logger(d.Log).WithOptions(zap.IncreaseLevel(level))); err != nil {
+	log := d.config.Log.Logger(d.Log)
+	level := log.Level()
+	node.LogLevel(log).SetLevel(zap.FatalLevel) // the story shows the refusals itself
+	if d.node, err = node.Start(ctx, d.config, log); err != nil {
 		return err
 	}
 	defer func() {
@@ -108,7 +110,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := d.tellOnce(ctx); err != nil {
 		return err
 	}
-	level.SetLevel(zap.DebugLevel)
+	node.LogLevel(log).SetLevel(level)
 	if err := d.announce(); err != nil || !d.Serve {
 		return err
 	}

@@ -94,6 +94,7 @@ type Service struct {
 	throttle *throttle
 	hashing  *semaphore.Weighted // leaves half of the cores to those who have logged in
 	issuing  sync.Map            // a rate.Limiter for each user who has issued a token
+	roster   sync.Map            // a *Presence for each id
 }
 
 // New returns a Service. It contacts neither the issuer nor the broker.

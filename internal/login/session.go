@@ -86,3 +86,12 @@ func (s *standing) check() error {
 }
 
 func sameCredential(a, b catalog.Credential) bool { return bytes.Equal(a.StoredKey, b.StoredKey) }
+
+// Until returns the same session, ending no later than a given time.
+func (s *Session) Until(end time.Time) *Session {
+	bounded := *s
+	if s.Expires.IsZero() || end.Before(s.Expires) {
+		bounded.Expires = end
+	}
+	return &bounded
+}

@@ -65,6 +65,20 @@ WHERE anomaly_score > :%[2]s[object] OR misfit`,
 		SinceVariable, ThresholdVariable, s.Threshold, s.Series(), name, version, s.Kind, s.Season, cmp.Or(s.OnDrift, Warn))
 }
 
+// Band is the query for every event of the series that :object and :context name, with what the model expected of it.
+func (s Spec) Band() string {
+	return fmt.Sprintf(`DECLARE :%[1]s TIMESTAMP;
+DECLARE :object STRING;
+DECLARE :context STRING;
+WITH series AS (
+  %[2]s),
+learned AS (SELECT * FROM series
+  WHERE COALESCE(object, '') = :object AND COALESCE(context, '') = :context AND (:%[1]s[object] IS NULL OR ts >= :%[1]s[object]))
+SELECT ts, CAST(seen AS DOUBLE) AS seen, expected, low, high, anomaly_score
+FROM DETECT(TABLE learned, DESCRIPTOR(ts), DESCRIPTOR(seen), '%[3]s', '%[4]s', '%[5]s')`,
+		SinceVariable, s.Series(), s.Kind, s.Season, cmp.Or(s.OnDrift, Warn))
+}
+
 func asText(field string) string {
 	if field == "" {
 		return "''"

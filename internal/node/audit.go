@@ -35,6 +35,7 @@ type auditor = audit.Gatherer
 func (n *Node) emit(e record.Event) {
 	if e.Revision == 0 {
 		n.auditor.Note(e)
+		n.counts.note(e)
 	}
 	if e.Kind != record.WasRead && e.Kind != record.WasWritten {
 		n.observed.Note(e)
@@ -63,15 +64,11 @@ func (n *Node) openAudit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	name, err := replicaName(filepath.Join(c.StateDir, "replica"))
-	if err != nil {
-		return err
-	}
 	n.audited = make(chan []*audit.Entry, auditedFlushes)
 	n.audit, err = audit.Open(ctx, audit.Config{
 		Topic: topic, Keys: n.keys, Gatherer: &n.auditor, History: n.journal.History, Events: n.emit,
 		InForce: func() (string, uint64) { return n.policy.Bundle(), n.journal.State().Revision },
-		Replica: "replica " + name + " on " + thisHost(), MemoryFile: filepath.Join(c.StateDir, "audit"),
+		Replica: "replica " + n.name + " on " + thisHost(), MemoryFile: filepath.Join(c.StateDir, "audit"),
 		Flush: c.Audit.Flush, Checkpoint: c.Audit.Checkpoint, Tap: n.passToEngine,
 	})
 	if err == nil {

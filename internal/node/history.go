@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/weirproxy/weir/engine"
 )
 
@@ -50,11 +48,4 @@ func (h History) volumes(stateDir string) engine.Volumes {
 		v.Dirs = []string{stateDir}
 	}
 	return v
-}
-
-func (n *Node) measureHistory() {
-	n.metrics.MustRegister(prometheus.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "weir_history_stopped", Help: "Histories that cannot store or delete events, as when a disk is full."},
-		func() float64 { return float64(n.engine.History().Stopped()) },
-	))
 }

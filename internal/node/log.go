@@ -21,7 +21,19 @@ func (l Log) Logger(w io.Writer) *zap.Logger {
 		encoder = zapcore.NewJSONEncoder(format)
 	}
 	level, _ := zapcore.ParseLevel(l.Level) // checked with the config; empty is info
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(w)), level))
+	adjustable := zap.NewAtomicLevelAt(level)
+	return zap.New(adjustableCore{zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(w)), adjustable), &adjustable})
+}
+
+type adjustableCore struct {
+	zapcore.Core
+	level *zap.AtomicLevel
+}
+
+// LogLevel is the handle on the level of a logger that Logger made, and nil for any other.
+func LogLevel(log *zap.Logger) *zap.AtomicLevel {
+	core, _ := log.Core().(adjustableCore)
+	return core.level
 }
 
 const (

@@ -40,7 +40,10 @@ func (n *Node) serveMetrics(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen for metrics: %w\nhint: metrics.listen sets the address", err)
 	}
+	n.measure()
+	n.run(n.countQueries())
 	routes := http.NewServeMux()
+	n.service.AddProbes(routes)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	n.serveHTTP("metrics", netutil.LimitListener(l, maxMetricsConnections), &http.Server{
 		Handler: routes, MaxHeaderBytes: 8 << 10, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout, IdleTimeout: scrapeTimeout,

@@ -71,10 +71,12 @@ type Node struct {
 	// Bootstrap is where the gateway listens, as host:port, and Control the control API's URL.
 	Bootstrap, Control string
 
+	name     string
 	config   *Config
 	log      *zap.Logger
 	events   *eventLog
 	metrics  *prometheus.Registry
+	counts   counts
 	observed control.Observations
 	failed   chan error
 	stops    []func() // in the order of starting
@@ -105,6 +107,7 @@ type Node struct {
 // verifies, it serves nothing. The context bounds only the start.
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*Node, error) {
 	n := &Node{config: config, log: log, events: newEventLog(log), metrics: newRegistry(), failed: make(chan error, 1)}
+	n.counts = newCounts(n.metrics)
 	n.run(n.events.flushEvery)
 	for _, step := range []func(context.Context) error{
 		n.loadSourceCAs, n.connect, n.openCatalog, n.openSchemas, n.loadPolicy, n.openAudit, n.openLogins,
@@ -155,6 +158,9 @@ func (n *Node) connect(ctx context.Context) (err error) {
 	if err := os.MkdirAll(c.StateDir, 0o700); err != nil {
 		return fmt.Errorf("cannot make the state folder: %w", err)
 	}
+	if n.name, err = replicaName(filepath.Join(c.StateDir, "replica")); err != nil {
+		return err
+	}
 	if n.tls, err = login.ServerTLS(c.Gateway.TLS, n.emit); err != nil {
 		return err
 	}
@@ -183,7 +189,7 @@ func (n *Node) serveKafka(ctx context.Context) error {
 		Events: n.emit, Now: time.Now, Freshness: c.Sources.Freshness, ClockSkew: c.Sources.ClockSkew, MaxBatch: int(c.Limits.Batch),
 	})
 	n.gateway = proxy.New(proxy.Config{
-		Listen: n.listen(), Upstream: n.upstream, Logins: n.logins, Log: n.log, Events: n.emit,
+		Listen: n.listen(), Upstream: n.upstream, Logins: n.logins, Log: n.log, Events: n.emit, Answered: n.counts.answered,
 		Limits: proxy.Limits{
 			Buffers: int(c.Limits.Buffers), Request: int(c.Limits.Request), Connections: c.Limits.Connections,
 			Idle: c.Limits.Idle, Stall: c.Limits.Stall, Drain: c.Gateway.Drain,
@@ -232,12 +238,8 @@ func (n *Node) takeLease(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	name, err := replicaName(filepath.Join(n.config.StateDir, "replica"))
-	if err != nil {
-		return err
-	}
 	n.lease, err = journal.Acquire(ctx, journal.LeaseConfig{
-		Log: leaseLog{leases, n.fail}, Keys: n.keys, Journal: n.journal, Replica: name, TTL: n.config.Lease, Settled: n.gateway.Settled, Events: n.emit,
+		Log: leaseLog{leases, n.fail}, Keys: n.keys, Journal: n.journal, Replica: n.name, TTL: n.config.Lease, Settled: n.gateway.Settled, Events: n.emit,
 	})
 	if err == nil {
 		n.run(n.lease.Keep)
@@ -266,7 +268,7 @@ func (n *Node) openService(ctx context.Context) error {
 		Journal: n.journal, Lease: n.lease, Policy: n.policy, Cluster: n.cluster, Logins: n.logins, Events: n.emit, Now: time.Now,
 		DefaultSeal: catalog.SealMode(n.config.Streams.DefaultSeal), Freshness: n.config.Sources.Freshness, Observed: &n.observed,
 		Keys: n.keys, Audit: n.audit, Bundles: n.bundles, Schemas: n.schemas, Pipeline: n.pipeline, Engine: n.engine, SourceCAs: n.sourceCAs,
-		Sites: n.config.Sites.names(), Stop: n.stopFor,
+		Sites: n.config.Sites.names(), Stop: n.stopFor, Replica: n.name, LogLevel: LogLevel(n.log),
 	})
 	if n.journal.State().Revision > 0 {
 		return nil

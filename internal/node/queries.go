@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"runtime"
 	"time"
 
@@ -52,10 +51,6 @@ func (n *Node) openEngine() error {
 	if err != nil {
 		return err
 	}
-	name, err := replicaName(filepath.Join(c.StateDir, "replica"))
-	if err != nil {
-		return err
-	}
 	workers := c.Queries.Workers
 	if workers == 0 {
 		workers = runtime.GOMAXPROCS(0) / 2
@@ -73,7 +68,7 @@ func (n *Node) openEngine() error {
 	n.engine = engine.NewService(engine.ServiceConfig{
 		Catalog: n.journal.State, Changed: n.journal.Changed, Sync: n.journal.Sync, Policy: n.policy, Pipeline: n.pipeline, Keys: n.keys, Schemas: n.schemas,
 		Broker: n.cluster, Events: n.emit, Serving: n.lease.Held,
-		Prefix: c.Upstream.TopicPrefix, Replica: name, Dir: c.StateDir, Memory: int64(c.Queries.Memory), MaxState: int64(c.Queries.MaxState),
+		Prefix: c.Upstream.TopicPrefix, Replica: n.name, Dir: c.StateDir, Memory: int64(c.Queries.Memory), MaxState: int64(c.Queries.MaxState),
 		Workers: workers, Idle: c.Queries.Idle, WebhookHosts: c.Queries.WebhookHosts, Transport: transport,
 		Audited: n.audited, Volumes: c.History.volumes(c.StateDir), Offload: offload, Engines: engines, Commit: n.journal.Commit,
 		JobLogin: func(q *catalog.Query, source int) (string, record.Secret) {
@@ -81,7 +76,6 @@ func (n *Node) openEngine() error {
 		},
 	})
 	n.pipeline.ServeJobs(n.engine)
-	n.measureHistory()
 	return nil
 }
 

@@ -38,7 +38,7 @@ func (p *Pipeline) Check(ctx context.Context, c Caller, stream *catalog.Stream, 
 func (p *Pipeline) readsWhole(c Caller, stream *catalog.Stream) error {
 	view, err := p.view(c, stream)
 	if err == nil && view != nil {
-		return p.deny(c, record.Read, stream, "this needs all of the stream, and policy hides rows or fields of it from you")
+		return p.deny(c, record.Read, stream, needsWhole)
 	}
 	return err
 }

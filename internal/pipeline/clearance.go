@@ -87,6 +87,11 @@ func (r *releaser) standingOf(sealed record.Label) (_ *standing, err error) {
 	if s.cleared, err = r.cfg.Policy.ReadsAt(r.Principal, r.Stream.Name, s.label); err != nil {
 		return nil, err
 	}
+	if s.cleared && r.Previewer != nil {
+		if s.cleared, err = r.cfg.Policy.ReadsAt(r.Previewer, r.Stream.Name, s.label); err != nil {
+			return nil, err
+		}
+	}
 	s.name = []byte(r.cfg.Policy.LabelName(s.label))
 	if r.standings == nil {
 		r.standings = map[record.Label]*standing{}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -102,6 +103,8 @@ func New(cfg Config) *Pipeline {
 type Caller struct {
 	Principal *record.Principal
 	Peer      string
+	// Previewer, if it is set, is who really reads, to learn what Principal would see.
+	Previewer *record.Principal
 }
 
 // waived says whether observing lets a denial through. It never widens a token.
@@ -161,7 +164,13 @@ func (p *Pipeline) deny(c Caller, right record.Right, stream *catalog.Stream, re
 
 func (p *Pipeline) report(e record.Event, c Caller, stream *catalog.Stream) {
 	e.Peer, e.Object = c.Peer, record.Stream.Named(stream.Name)
-	p.cfg.Events(e.By(c.Principal))
+	switch {
+	case c.Previewer == nil:
+		p.cfg.Events(e.By(c.Principal))
+	case e.Kind != record.Denied && e.Kind != record.WouldDeny: // nobody was
+		e.Reason = strings.TrimSpace("in a preview " + e.Reason)
+		p.cfg.Events(e.By(c.Previewer))
+	}
 }
 
 // A bench is the memory in which one batch is worked on. Reusing it is what keeps

@@ -34,6 +34,11 @@ func (p *Pipeline) Sight(c Caller, stream, through *catalog.Stream) (Sight, erro
 }
 
 func (p *Pipeline) mayRead(c Caller, stream, through *catalog.Stream) (*policies.View, error) {
+	if c.Previewer != nil {
+		if err := p.MayPreview(Caller{Principal: c.Previewer, Peer: c.Peer}, stream, through); err != nil {
+			return nil, err
+		}
+	}
 	if through != nil {
 		if err := p.authorizeThrough(c, through, stream); err != nil {
 			return nil, err
@@ -45,3 +50,22 @@ func (p *Pipeline) mayRead(c Caller, stream, through *catalog.Stream) (*policies
 	}
 	return view, err
 }
+
+// MayPreview lets a caller see a stream as others do only if it may ask about their rights, and nothing in the stream is hidden from itself.
+func (p *Pipeline) MayPreview(c Caller, stream, through *catalog.Stream) error {
+	if !p.cfg.Policy.Allow(c.Principal, record.Audit, record.TheCluster).Allowed {
+		p.report(record.Event{Kind: record.Denied, Right: record.Audit, Reason: needsAudit}, c, stream)
+		return &Refusal{Denied, needsAudit}
+	}
+	view, err := p.mayRead(c, stream, through)
+	if err == nil && view != nil {
+		p.report(record.Event{Kind: record.Denied, Right: record.Read, Reason: needsWhole}, c, stream)
+		return &Refusal{Denied, needsWhole}
+	}
+	return err
+}
+
+const (
+	needsAudit = "seeing a stream as others do takes the audit right on the cluster"
+	needsWhole = "this needs all of the stream, and policy hides rows or fields of it from you"
+)

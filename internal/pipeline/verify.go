@@ -67,7 +67,7 @@ func (a *admitter) admitRun(ctx context.Context, s *session, r *replay.Run, reco
 	if s.Source == a.Principal.Name {
 		err = a.judge(records, a.Caller)
 	} else { // a relay lends the source no right of its own
-		source := Caller{record.NewPrincipal(record.Identity{Name: s.Source}), a.Peer}
+		source := Caller{Principal: record.NewPrincipal(record.Identity{Name: s.Source}), Peer: a.Peer}
 		err = a.judge(records, a.Caller, source)
 		a.admission.relayed(source, len(records))
 	}

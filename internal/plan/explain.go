@@ -50,6 +50,23 @@ func (q *Query) String() string {
 	return sql.Printable(b.String())
 }
 
+// A Step is a node as people see it. Inputs are places in the list of steps.
+type Step struct {
+	Kind, Text string
+	Inputs     []int
+}
+
+// Steps lists the nodes for drawing, each after its inputs.
+func (q *Query) Steps() (steps []Step) {
+	places := map[*Node]int{}
+	for i, n := range q.Nodes() {
+		kind, text, _ := strings.Cut(q.describe(n), " ")
+		places[n] = i
+		steps = append(steps, Step{kind, sql.Printable(text), each(n.Inputs, func(input *Node) int { return places[input] })})
+	}
+	return steps
+}
+
 // clause is nothing if its text is.
 func clause(keyword, text string) string {
 	if text == "" {

@@ -2,6 +2,7 @@ package weirtest
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -83,6 +84,17 @@ func (k *Kafka) Endpoint() wire.Endpoint {
 func (k *Kafka) Kill(n int) {
 	k.t.Helper()
 	k.run("kill", strconv.Itoa(n))
+}
+
+// PID is the id of broker n's process.
+func (k *Kafka) PID(n int) int {
+	k.t.Helper()
+	text, _ := os.ReadFile(filepath.Join(k.Dir, fmt.Sprint("broker-", n), "pid"))
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		k.t.Fatalf("broker %d has no process id: %v", n, err)
+	}
+	return pid
 }
 
 // Restart starts broker n again, at its old address, and waits until it is ready.

@@ -9,7 +9,9 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,7 +20,8 @@ import (
 type Namespace struct {
 	Name string
 
-	t testing.TB
+	t     testing.TB
+	delay atomic.Int64
 }
 
 // NewNamespace makes one in which some of the test's loopback addresses work too, by way of the link.
@@ -27,20 +30,11 @@ func NewNamespace(t testing.TB, addresses []string) *Namespace {
 	if Need(t, "ip"); os.Geteuid() != 0 {
 		lacking(t, "only root can make a network namespace")
 	}
-	var subnet [2]byte
-	rand.Read(subnet[:])
-	n := &Namespace{fmt.Sprintf("weir%x", subnet), t}
-	outer, inner := fmt.Sprintf("198.18.%d.%d", subnet[0], subnet[1]&^3+1), fmt.Sprintf("198.18.%d.%d", subnet[0], subnet[1]&^3+2) // set aside for tests
+	n := &Namespace{Name: "weir" + strings.ToLower(rand.Text()[:6]), t: t}
 	n.ip("netns add " + n.Name)
 	t.Cleanup(func() { n.ip("netns delete " + n.Name) })
-	n.ip("link add " + n.Name + " type veth peer name uplink netns " + n.Name)
-	t.Cleanup(func() { n.ip("link delete " + n.Name) })
-	n.ip("address add " + outer + "/30 dev " + n.Name)
-	for _, command := range []string{"address add " + inner + "/30 dev uplink", "link set uplink up", "link set lo up"} {
-		n.ip("-netns " + n.Name + " " + command)
-	}
-	n.Mend()
-
+	n.ip("-netns " + n.Name + " link set lo up")
+	outer, _ := n.link(n.Name, "uplink")
 	for _, address := range addresses {
 		_, port, _ := net.SplitHostPort(address)
 		across := net.JoinHostPort(outer, port)
@@ -52,6 +46,39 @@ func NewNamespace(t testing.TB, addresses []string) *Namespace {
 		})
 	}
 	return n
+}
+
+// link joins the namespace to the test's, and returns the addresses of both ends.
+func (n *Namespace) link(outside, inside string) (outer, inner string) {
+	var subnet [2]byte
+	rand.Read(subnet[:])
+	outer, inner = fmt.Sprintf("198.18.%d.%d", subnet[0], subnet[1]&^3+1), fmt.Sprintf("198.18.%d.%d", subnet[0], subnet[1]&^3+2) // set aside for tests
+	n.ip("link add " + outside + " type veth peer name " + inside + " netns " + n.Name)
+	n.t.Cleanup(func() { n.ip("link delete " + outside) })
+	n.ip("address add " + outer + "/30 dev " + outside)
+	n.ip("-netns " + n.Name + " address add " + inner + "/30 dev " + inside)
+	n.ip("-netns " + n.Name + " link set " + inside + " up")
+	n.ip("link set " + outside + " up")
+	return outer, inner
+}
+
+// Front adds a second link, which Cut and Slow leave alone, and returns the namespace's address on it.
+func (n *Namespace) Front() string {
+	_, inner := n.link(n.Name+"f", "front")
+	return inner
+}
+
+// Slow holds up each piece of up to 32 KiB on each connection over the link, either way.
+func (n *Namespace) Slow(by time.Duration) { n.delay.Store(int64(by)) }
+
+type slowWriter struct {
+	io.Writer
+	delay *atomic.Int64
+}
+
+func (w slowWriter) Write(p []byte) (int, error) {
+	time.Sleep(time.Duration(w.delay.Load()) / 2) // it passes two forwarders
+	return w.Writer.Write(p)
 }
 
 func (n *Namespace) ip(command string) {
@@ -92,7 +119,7 @@ func (n *Namespace) forward(l net.Listener, err error, dial func() (net.Conn, er
 	}
 	n.t.Cleanup(func() { l.Close() })
 	pass := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // either end may hang up
+		_, _ = io.Copy(slowWriter{to, &n.delay}, from) // either end may hang up
 		to.Close()
 	}
 	go func() {

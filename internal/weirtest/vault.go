@@ -85,6 +85,9 @@ func (v *Vault) Stop() {
 	v.process = nil
 }
 
+// PID is the id of Vault's process.
+func (v *Vault) PID() int { return v.process.Process.Pid }
+
 // Write acts as Vault's administrator.
 func (v *Vault) Write(path string, data map[string]any) *api.Secret {
 	v.t.Helper()

@@ -17,6 +17,8 @@ type Record struct {
 	Key, Value []byte
 	Op         record.Op
 	Label      record.Label
+	// Trace has the trace headers of the one event that it was made from.
+	Trace record.Headers
 }
 
 // Content is what the stream of a plan's results offers.

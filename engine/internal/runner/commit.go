@@ -173,13 +173,14 @@ func (h *shard) admit(j *job, to catalog.Output, results []result.Record) (p *pa
 	for size, now := 0, time.Now().UnixMilli(); size < batchBytes && len(results) > 0; results = results[1:] {
 		r := &results[0]
 		next := record.Record{Timestamp: now, Key: r.Key, Value: r.Value}
+		next.Headers.AddApplication(r.Trace)
 		if r.Op == record.OpUpdate {
 			next.Headers.Add(record.HeaderOp, r.Op.Name())
 		}
 		if r.Label != "" {
 			next.Headers.Add(record.HeaderLabel, []byte(h.cfg.Policy.LabelName(r.Label)))
 		}
-		records, size = append(records, next), size+len(r.Key)+len(r.Value)+128
+		records, size = append(records, next), size+len(r.Key)+len(r.Value)+len(r.Trace.Encoded)+128
 	}
 	if p, err = h.admitRecords(h.ctx, pipeline.Write{Caller: j.team.Caller, Stream: stream, Query: j.query.Name}, records); err != nil {
 		return nil, nil, err

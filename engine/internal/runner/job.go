@@ -59,6 +59,10 @@ func (j *job) Row(row []typed.Value, retract bool) {
 	if j.query.Sink {
 		j.passOn(&r)
 	}
+	// A result of several events would give away which of them came last.
+	if at := j.cohort.feed.Current; j.stateless && at.Row != nil {
+		r.Trace = at.Row.Headers.Trace()
+	}
 	j.give(r)
 }
 
@@ -80,7 +84,7 @@ func (j *job) passOn(r *result.Record) {
 func (j *job) give(r result.Record) {
 	if len(r.Key)+len(r.Value) > maxResultBytes {
 		j.Reject(nil, nil, errLargeResult)
-	} else if j.gave(len(r.Key) + len(r.Value) + 128) {
+	} else if j.gave(len(r.Key) + len(r.Value) + len(r.Trace.Encoded) + 128) {
 		r.Label, j.progress.Results = j.cohort.labelFor(j.stateless), j.progress.Results+1
 		j.results = append(j.results, r)
 	}

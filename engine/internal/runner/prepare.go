@@ -252,6 +252,9 @@ func (s *Service) CheckVariables(d *catalog.Definition) error {
 	return nil
 }
 
+// Plan returns the plan of a stored query.
+func (*Service) Plan(d *catalog.Definition) (*plan.Query, error) { return replan(d) }
+
 // replan needs nothing but the definition, so it gives one plan on every replica and at every start.
 func replan(d *catalog.Definition) (_ *plan.Query, err error) {
 	defer func() {

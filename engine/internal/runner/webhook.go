@@ -40,14 +40,19 @@ func (s *Service) checkWebhook(address string) error {
 
 // webhookItem has an id that is the same at every try.
 func webhookItem(at feed.Origin, r *result.Record) []byte {
+	trace := map[string]string{}
+	for name, value := range at.Row.Headers.Trace().All() {
+		trace[string(name)] = string(value)
+	}
 	item, _ := json.Marshal(struct { // the value is valid JSON, and the rest plain data
-		ID     string          `json:"id"`
-		Stream string          `json:"stream"`
-		Op     string          `json:"op"`
-		Key    string          `json:"key,omitempty"`
-		Label  record.Label    `json:"label,omitempty"`
-		Value  json.RawMessage `json:"value,omitempty"`
-	}{fmt.Sprintf("%s-%d-%d", at.Stream.ID, at.Partition, at.Row.Offset), at.Stream.Stream, string(r.Op.Name()), string(at.Row.Key), at.Row.Label, r.Value})
+		ID     string            `json:"id"`
+		Stream string            `json:"stream"`
+		Op     string            `json:"op"`
+		Key    string            `json:"key,omitempty"`
+		Label  record.Label      `json:"label,omitempty"`
+		Value  json.RawMessage   `json:"value,omitempty"`
+		Trace  map[string]string `json:"trace,omitempty"`
+	}{fmt.Sprintf("%s-%d-%d", at.Stream.ID, at.Partition, at.Row.Offset), at.Stream.Stream, string(r.Op.Name()), string(at.Row.Key), at.Row.Label, r.Value, trace})
 	return item
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/weirproxy/weir/internal/record/access"
 )
 
 // A Bundle says which policy one replica decides by.
@@ -40,6 +42,51 @@ type Finding struct {
 	Error   bool   `json:"error"`
 	Where   string `json:"where"`
 	Message string `json:"message"`
+}
+
+// BundleSources are staff's files in the active bundle.
+type BundleSources struct {
+	Name string `json:"name"`
+	// Files has the text of each by its path. Omitted lists those that are too large, or not UTF-8.
+	Files   map[string]string `json:"files"`
+	Omitted []string          `json:"omitted,omitempty"`
+}
+
+// TryBundle describes a change to the active bundle.
+type TryBundle struct {
+	// Files are replaced or added, by their paths.
+	Files  map[string]string `json:"files,omitempty"`
+	Remove []string          `json:"remove,omitempty"`
+}
+
+// A Trial is what would come of a change. If that does not compile, it has only Findings.
+type Trial struct {
+	Checked
+	Tests    []TestResult    `json:"tests"`
+	Changes  []access.Change `json:"changes"`
+	Warnings []string        `json:"warnings,omitempty"`
+}
+
+// A TestResult is the outcome of one test rule.
+type TestResult struct {
+	Name    string `json:"name"`
+	Where   string `json:"where"`
+	Passed  bool   `json:"passed"`
+	Skipped bool   `json:"skipped,omitempty"`
+	// Why is the error, or the expression that did not hold.
+	Why string `json:"why,omitempty"`
+	// Output is what the test printed.
+	Output string `json:"output,omitempty"`
+}
+
+// BundleSources returns the active bundle's files as text.
+func (c *Client) BundleSources(ctx context.Context) (BundleSources, error) {
+	return call[BundleSources](ctx, c, http.MethodGet, "bundle/sources", nil)
+}
+
+// TryBundle checks and tests a change, and says who would gain or lose by it. Nothing is stored.
+func (c *Client) TryBundle(ctx context.Context, req TryBundle) (Trial, error) {
+	return call[Trial](ctx, c, http.MethodPost, "bundle/trial", req)
 }
 
 // Bundle describes the bundle that is active.

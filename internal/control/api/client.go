@@ -43,6 +43,11 @@ func NewClient(address string, config *tls.Config, user, password string) (*Clie
 // UseToken makes the client log in with a bearer token, unless that is empty.
 func (c *Client) UseToken(token string) { c.token = token }
 
+// Wrap puts something between the client and its connections.
+func (c *Client) Wrap(wrap func(http.RoundTripper) http.RoundTripper) {
+	c.http.Transport = wrap(c.http.Transport)
+}
+
 // Close closes the client's idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

@@ -75,6 +75,34 @@ type Relearn struct {
 	Object string `json:"object,omitempty"`
 }
 
+// AskBand names one series of a model, as its alerts do.
+type AskBand struct {
+	Object  string `json:"object,omitempty"`
+	Context string `json:"context,omitempty"`
+}
+
+// A Band is the latest events of one series, with what the model expected of each.
+type Band struct {
+	Points []Point `json:"points"`
+	// Threshold is the score above which there is an alert.
+	Threshold float64 `json:"threshold"`
+}
+
+// A Point is one event. While the model is young it expects nothing.
+type Point struct {
+	Time     string   `json:"ts"`
+	Seen     float64  `json:"seen"`
+	Expected *float64 `json:"expected,omitempty"`
+	Low      *float64 `json:"low,omitempty"`
+	High     *float64 `json:"high,omitempty"`
+	Score    float64  `json:"anomaly_score"`
+}
+
+// Band takes the name of a query that deploys a model. It learns the series again, from what the caller may read.
+func (c *Client) Band(ctx context.Context, query string, req AskBand) (Band, error) {
+	return call[Band](ctx, c, http.MethodPost, "queries/"+escape(query)+"/band", req)
+}
+
 // Models lists those that the caller may discover.
 func (c *Client) Models(ctx context.Context) ([]Model, error) {
 	return call[[]Model](ctx, c, http.MethodGet, "models", nil)

@@ -149,6 +149,15 @@ type Rejection struct {
 	Offset    int64  `json:"offset"`
 }
 
+// A Box is one operator of a query's plan. The last gives the results.
+type Box struct {
+	Kind string `json:"kind"`
+	// Text is for the query's owner alone.
+	Text string `json:"text,omitempty"`
+	// Inputs are the places of earlier boxes in the list.
+	Inputs []int `json:"inputs,omitempty"`
+}
+
 // Inferred is a proposal for a stream's content.
 type Inferred struct {
 	Content string `json:"content"`
@@ -176,6 +185,11 @@ func (c *Client) Queries(ctx context.Context) ([]Query, error) {
 // Query describes one query or sink.
 func (c *Client) Query(ctx context.Context, name string) (QueryDetail, error) {
 	return call[QueryDetail](ctx, c, http.MethodGet, "queries/"+escape(name), nil)
+}
+
+// Boxes describes a query's plan.
+func (c *Client) Boxes(ctx context.Context, name string) ([]Box, error) {
+	return call[[]Box](ctx, c, http.MethodGet, "queries/"+escape(name)+"/boxes", nil)
 }
 
 // CreateQuery stores a query, which starts soon after.

@@ -16,19 +16,8 @@ import (
 // MaxPairs bounds the users and roles, times the objects, of one comparison.
 const MaxPairs = 2_000_000
 
-// A Change is one way in which someone's access differs between two bundles.
-type Change struct {
-	Who    string `json:"who"`
-	Object string `json:"object"`
-	// What is a right, "clearance", a stream's setting, or a right and "rows", "masks", "hidden keys" or "labels".
-	What   string `json:"what"`
-	Before string `json:"before"`
-	After  string `json:"after"`
-	// Widens is set unless the change is sure to give nothing new.
-	Widens bool `json:"widens"`
-	// Uses counts the recorded events that the change concerns.
-	Uses int64 `json:"uses,omitempty"`
-}
+// A Change is one difference that a comparison finds.
+type Change = access.Change
 
 // A Comparison is of two engines, each of which answers from its own catalog.
 type Comparison struct {

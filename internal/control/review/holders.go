@@ -35,6 +35,11 @@ func subjectOf(holder record.Object) subject {
 	return subject{holder.String(), record.Identity{Name: holder.Name, Login: record.ByPassword}}
 }
 
+// SessionOf is a user's default session, or that of someone who has nothing but one role.
+func SessionOf(holder record.Object) *record.Principal {
+	return record.NewPrincipal(subjectOf(holder).id)
+}
+
 // everyone lists a stranger, and each role and user that a catalog or a bundle knows.
 func everyone(engines ...*policies.Engine) []subject {
 	var holders []record.Object

@@ -111,3 +111,17 @@ const Anyone = "anyone"
 // does, which are none if it always does. A right that it may pass on by a grant
 // also appears as "pass RIGHT".
 type Rights map[string][]string
+
+// A Change is one way in which someone's access differs between two bundles.
+type Change struct {
+	Who    string `json:"who"`
+	Object string `json:"object"`
+	// What is a right, "clearance", a stream's setting, or a right and "rows", "masks", "hidden keys" or "labels".
+	What   string `json:"what"`
+	Before string `json:"before"`
+	After  string `json:"after"`
+	// Widens is set unless the change is sure to give nothing new.
+	Widens bool `json:"widens"`
+	// Uses counts the recorded events that the change concerns.
+	Uses int64 `json:"uses,omitempty"`
+}

@@ -39,6 +39,12 @@ type Replica struct {
 // AddReplica starts a further replica. Edits to its config come after the rig's own.
 func (r *Rig) AddReplica(edits ...func(*node.Config)) *Replica {
 	r.t.Helper()
+	return r.AddReplicaWithin(nil, edits...)
+}
+
+// AddReplicaWithin is AddReplica for one that a command runs.
+func (r *Rig) AddReplicaWithin(command []string, edits ...func(*node.Config)) *Replica {
+	r.t.Helper()
 	config, err := node.LoadConfig(r.config)
 	r.Must(err)
 	config.StateDir, config.Gateway.Drain = r.t.TempDir(), 2*time.Second
@@ -50,7 +56,7 @@ func (r *Rig) AddReplica(edits ...func(*node.Config)) *Replica {
 			edit(config)
 		}
 	}
-	replica := &Replica{rig: r, Config: config}
+	replica := &Replica{rig: r, Config: config, Within: command}
 	r.t.Cleanup(func() {
 		replica.Stop()
 		if log := replica.Log(); r.t.Failed() {
@@ -85,7 +91,11 @@ func (p *Replica) startProcess() error {
 	if err := os.WriteFile(path, bytes.ReplaceAll(text, []byte("'[secret]'"), []byte(`""`)), 0o600); err != nil {
 		return err
 	}
-	command := append(slices.Clone(p.Within), Binary(p.rig.t), "serve", "--json", "-c", path)
+	binary := p.rig.options.Binary
+	if binary == "" {
+		binary = Binary(p.rig.t)
+	}
+	command := append(slices.Clone(p.Within), binary, "serve", "--json", "-c", path)
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stderr = &p.log
 	var ready struct{ Bootstrap, Control string }

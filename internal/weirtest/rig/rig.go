@@ -43,6 +43,12 @@ type Options struct {
 	Configure func(*node.Config)
 	// Process runs each replica as "weir serve", so that it can be killed.
 	Process bool
+	// Binary, for Process, is another build of the command.
+	Binary string
+	// Hosts are further addresses for the gateway's certificate.
+	Hosts []string
+	// Within is that of the first replica.
+	Within []string
 }
 
 // A Rig is one installation. Its first replica is embedded in it.
@@ -71,7 +77,7 @@ func Start(t testing.TB, options ...Options) *Rig {
 		r.awaitCoordinators()
 	}
 	made, err := node.Init(r.Dir, node.InitOptions{
-		Upstream: r.Brokers.Seeds, Listen: "127.0.0.1:0", Control: "127.0.0.1:0", Hosts: []string{"*.weir.localhost"},
+		Upstream: r.Brokers.Seeds, Listen: "127.0.0.1:0", Control: "127.0.0.1:0", Hosts: append([]string{"*.weir.localhost"}, r.options.Hosts...),
 		TopicPrefix: record.InternalPrefix + r.prefix, Keystore: filepath.Join(weirtest.Root(), "keymgmt", "testdata", "keystore.pem"),
 	})
 	r.Must(err)
@@ -79,7 +85,7 @@ func Start(t testing.TB, options ...Options) *Rig {
 	if r.options.Policy != "" {
 		r.WritePolicy(r.options.Policy)
 	}
-	r.Replica = r.AddReplica()
+	r.Replica = r.AddReplicaWithin(r.options.Within)
 	r.Admin = r.newUser(&client.Profile{User: "admin", Password: made.AdminPassword})
 	return r
 }

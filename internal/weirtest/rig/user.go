@@ -3,6 +3,7 @@ package rig
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -126,6 +127,7 @@ func (u *User) Control() *api.Client {
 		u.rig.Must(err)
 		u.control, err = api.NewClient(u.Profile.Control, config, u.Name, u.Profile.Password.Reveal())
 		u.rig.Must(err)
+		u.control.Wrap(func(next http.RoundTripper) http.RoundTripper { return conforming{next.(*http.Transport), u.rig.t} })
 		u.rig.t.Cleanup(u.control.Close)
 	}
 	return u.control

@@ -70,6 +70,9 @@ type Ring struct {
 	// ownLowest is the lowest wrapping key of config.Provider, while there is a former one.
 	ownLowest string
 
+	// Checked is when the providers last gave their signing keys, in Unix time.
+	Checked atomic.Int64
+
 	mu sync.RWMutex
 	state
 	signers       []*signing.Signer     // the providers' keys; the last one signs

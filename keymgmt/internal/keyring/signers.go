@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/internal/header"
@@ -41,6 +42,7 @@ func (r *Ring) loadSigners(ctx context.Context) error {
 			signers = append(signers, s)
 		}
 	}
+	r.Checked.Store(time.Now().Unix())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.signers, r.formerSigners = signers, former

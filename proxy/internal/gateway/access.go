@@ -58,6 +58,9 @@ func (x *exchange) may(right record.Right, object record.Object) bool {
 func (x *exchange) need(right record.Right, object record.Object) *refusal {
 	decision := x.decide(right, object)
 	if decision.Allowed {
+		if right == record.Adjust {
+			x.auditAdjustment()
+		}
 		return nil
 	}
 	object.Name = object.Name[:min(len(object.Name), maxName)]

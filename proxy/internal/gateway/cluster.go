@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -9,6 +10,14 @@ import (
 )
 
 func (x *exchange) needAdjust() *refusal { return x.need(record.Adjust, record.TheCluster) }
+
+// auditAdjustment records the request, since the brokers know only the gateway's name. Its values may be secrets.
+func (x *exchange) auditAdjustment() {
+	if api := x.request.Key.Name(); !x.adjusts && !strings.HasPrefix(api, "Describe") {
+		x.adjusts = true
+		x.cfg.Events(record.Event{Kind: record.Changed, Right: record.Adjust, Object: record.TheCluster, Reason: "sent " + api + " to the brokers", Peer: x.caller.Peer}.By(x.caller.Principal))
+	}
+}
 
 func describeLogDirs(x *exchange, req *kmsg.DescribeLogDirsRequest) (*kmsg.DescribeLogDirsResponse, error) {
 	if no := x.need(record.Discover, record.TheCluster); no != nil {

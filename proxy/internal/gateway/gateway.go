@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
@@ -28,6 +29,8 @@ type Config struct {
 	Limits   relay.Limits
 	Logins   *login.Service
 	Log      *zap.Logger
+	// Answered, if it is set, hears how long each request took.
+	Answered func(kmsg.Key, time.Duration)
 
 	Catalog  func() *catalog.State
 	Policy   *policies.Engine
@@ -130,6 +133,7 @@ type exchange struct {
 	state   *catalog.State
 	limits  policies.Limits
 	denials int
+	adjusts bool // and the audit log has been told
 }
 
 var errNoLease = errors.New("this replica cannot renew its lease, so its catalog may be out of date")

@@ -63,6 +63,7 @@ type Request struct {
 	wire.RequestHeader
 	Body kmsg.Request
 	hold
+	arrived time.Time
 }
 
 // These endings add no line to the log.
@@ -114,6 +115,7 @@ func (c *Conn) run() {
 	c.land()
 	c.closeLink()
 	c.endConversation()
+	c.leaveRoster()
 	if c.handler != nil {
 		c.handler.Close()
 	}
@@ -170,6 +172,8 @@ func (c *Conn) serveNext() error {
 		}
 		return err
 	}
+	r.arrived = time.Now()
+	c.server.received.Add(int64(len(frame)))
 	if c.bareTokens {
 		return c.stepBare(frame)
 	}
@@ -260,8 +264,13 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 	c.answered = c.answered || ownAPI(int16(r.Key)) < 0
 	r.Keep(frame.Buffer)
 	parts := r.shrinkTo(frame.Parts)
-	if size := sizeOf(parts); size > tlsRecord { // a slow client keeps the cork full too
+	size := sizeOf(parts)
+	if size > tlsRecord { // a slow client keeps the cork full too
 		r.Count(corkRoom(min(size, chunk)))
+	}
+	c.server.sent.Add(int64(size))
+	if answered := c.server.cfg.Answered; answered != nil {
+		answered(r.Key, time.Since(r.arrived))
 	}
 	return c.write(parts)
 }

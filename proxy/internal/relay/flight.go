@@ -34,7 +34,7 @@ func (c *Conn) produce(r *Request) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.RequestHeader, err)
 	}
-	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: c.newHold()}, c.link
+	f.request, f.link = &Request{RequestHeader: r.RequestHeader, hold: c.newHold(), arrived: r.arrived}, c.link
 	f.request.answering = true
 	if f.Forward != nil {
 		c.watching(func() { f.correlation, f.unsent = c.link.send(r.ClientID, f.Forward) })

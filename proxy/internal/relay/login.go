@@ -17,6 +17,7 @@ import (
 
 var (
 	errSlowLogin = fmt.Errorf("the client has not logged in within %v", loginTimeout)
+	errEnded     = errors.New("its session was ended through the control API")
 	errOtherUser = errors.New("a connection cannot change its user")
 )
 
@@ -25,6 +26,7 @@ type logins struct {
 	session      *login.Session
 	inUse        bool // a request has been served under it, or under an earlier login
 	rolesChosen  bool
+	listed       record.ID // in the roster
 	conversation login.Conversation
 	bareTokens   bool // after SaslHandshake v0, tokens come without a request header
 }
@@ -66,8 +68,18 @@ func (c *Conn) checkLogin(r *Request) (err error) {
 		}
 		c.assume(session)
 	}
+	if !c.rolesChosen {
+		c.leaveRoster()
+		c.listed = c.server.cfg.Logins.Enter(c.session, login.ViaKafka, c.software.name, func() { c.stopReading(errEnded) })
+	}
 	c.inUse, c.rolesChosen = true, true
 	return c.session.Valid()
+}
+
+func (c *Conn) leaveRoster() {
+	if c.listed != (record.ID{}) {
+		c.server.cfg.Logins.Leave(c.listed)
+	}
 }
 
 // loginByCertificate leaves a client whose certificate stands for no user to log in by SASL.

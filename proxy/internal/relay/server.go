@@ -33,6 +33,8 @@ type Config struct {
 	Patience time.Duration
 	Limits   Limits
 	Log      *zap.Logger
+	// Answered, if it is set, hears how long each request took until its answer was ready.
+	Answered func(kmsg.Key, time.Duration)
 }
 
 // A Service gives requests their meaning.
@@ -65,6 +67,17 @@ type Server struct {
 	drain, stop       context.CancelFunc
 	running           sync.WaitGroup
 	connections       atomic.Int64
+	received, sent    atomic.Int64
+}
+
+// Load is what a Server holds now, and the bytes of its clients' requests and answers so far.
+type Load struct{ Connections, Buffered, Received, Sent int64 }
+
+// Load measures the server.
+func (s *Server) Load() Load {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	return Load{s.connections.Load(), int64(s.budget.used), s.received.Load(), s.sent.Load()}
 }
 
 // New returns a server that is not listening yet.
