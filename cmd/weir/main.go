@@ -142,6 +142,7 @@ func rootCommand(a *app) *cobra.Command {
 	}
 	root.SetHelpCommand(helpCommand())
 	root.InitDefaultCompletionCmd()
+	a.addCompletions(root)
 	return root
 }
 

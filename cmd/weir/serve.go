@@ -14,6 +14,7 @@ func init() { register(serveCommand) }
 
 func serveCommand(a *app) *cobra.Command {
 	var path string
+	var broker int32
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the gateway",
@@ -21,7 +22,18 @@ func serveCommand(a *app) *cobra.Command {
 flight finish. With --json, one line on stdout says where both listen, once they do.`,
 		Example: "  weir serve -c gateway/weir.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := node.LoadConfig(path)
+			load := func() (*node.Config, error) {
+				config, err := node.LoadConfig(path)
+				if err != nil || !cmd.Flags().Changed("broker-id") {
+					return config, err
+				}
+				if config.Gateway.BrokerID == nil || broker < 0 {
+					return nil, misusef("--broker-id takes the place of gateway.broker_id, which is for \"routing: beside\", and not negative")
+				}
+				config.Gateway.BrokerID = &broker
+				return config, nil
+			}
+			config, err := load()
 			if err != nil {
 				return err
 			}
@@ -34,7 +46,7 @@ flight finish. With --json, one line on stdout says where both listen, once they
 				case !errors.Is(err, node.ErrRestart):
 					return err
 				}
-				if edited, err := node.LoadConfig(path); err != nil {
+				if edited, err := load(); err != nil {
 					log.Error("restarting with the config that was in use", zap.Error(err))
 				} else {
 					config, log = edited, edited.Log.Logger(a.stderr)
@@ -43,6 +55,7 @@ flight finish. With --json, one line on stdout says where both listen, once they
 		},
 	}
 	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the config `file`")
+	cmd.Flags().Int32Var(&broker, "broker-id", 0, "the `id` of the broker that this replica is beside, so that all can share one config")
 	return cmd
 }
 
