@@ -233,7 +233,8 @@ func (c *caller) withTopics(ctx context.Context, streams []*catalog.Stream, deci
 	}
 	var made []string
 	for _, stream := range streams {
-		config := map[string]string{maxMessageBytes: strconv.Itoa(catalog.SealedMessageBytes), cleanupPolicy: "delete"}
+		// By a replica's own clock, were it wrong, the brokers would refuse results or let them expire early.
+		config := map[string]string{maxMessageBytes: strconv.Itoa(catalog.SealedMessageBytes), cleanupPolicy: "delete", "message.timestamp.type": "LogAppendTime"}
 		if stream.Compacted {
 			config[cleanupPolicy] = "compact"
 		}
