@@ -115,6 +115,10 @@ func TestEachOfTwoUsersSeesTheirOwnViewOfEveryPage(t *testing.T) {
 	officer.sees("payroll", "confidential", "batch", "exchange", "576")
 	analyst.sees("quotes", "analyst.high")
 	analyst.seesNo("payroll", "readings", "officer", "Policy</a>", "Audit</a>")
+	weirtest.Eventually(t, "a rate of traffic", func() bool {
+		f.Produce(f.producer, "notes", "one more")
+		return eval[float64](officer, `Number([...document.querySelectorAll("tr")].find(row => row.cells[0].innerText === "notes").lastChild.innerText)`) > 0
+	})
 	pictures("streams")
 
 	officer.open("quotes", "GLOBEX", "south")
@@ -172,7 +176,7 @@ func TestEachOfTwoUsersSeesTheirOwnViewOfEveryPage(t *testing.T) {
 	analyst.seesNo("exchange", "officer")
 	pictures("sessions")
 
-	officer.open("Keys", "quotes", "sealing", "minute", "Signing key")
+	officer.open("Keys", "quotes", "sealing", "minute", "Signing key", "state of officer.dear")
 	analyst.open("Keys")
 	analyst.seesNo("quotes", "Signing key")
 	pictures("keys")

@@ -92,6 +92,38 @@ func newHook(t *testing.T) *hook {
 	return h
 }
 
+func TestTraceHeadersFollowAnEventIntoTheResultsThatAreMadeOfItAlone(t *testing.T) {
+	const parent, state = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", "acme=1"
+	bodies := make(chan string, 3)
+	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
+	}))
+	defer webhook.Close()
+	l := newLab(t, rig.Options{Configure: func(c *node.Config) { c.Queries.WebhookHosts = []string{webhook.URL} }, Policy: `package weir
+		masks contains {"field": "who", "kind": "redact"} if input.principal.name == "ann"`})
+	in := l.stream("in", "n BIGINT, who STRING", api.Settings{Signatures: api.Required})
+	ann := l.analyst("ann", in)
+	each, sum := l.create(ann, "ann.each", "SELECT n FROM {in}"), l.create(ann, "ann.sum", "SELECT SUM(n) AS total FROM {in}")
+	rig.Run(t, ann, 0, "sink", "create", l.Name("ann.hook"), "--takes", "[n: BIGINT]", "--webhook", webhook.URL)
+	l.producer = l.source.Signing()
+	event := func() *kgo.Record { return with(&kgo.Record{Value: []byte(`{"n":1,"who":"x"}`)}, "tracestate", state) }
+	l.sendRecords(in, with(with(event(), "traceparent", parent), "other", "x"), with(event(), "traceparent", "not one"))
+
+	each.awaitEvents(2)
+	sum.awaitEvents(2)
+	trace := func(r *kgo.Record) string { return rig.Header(r, "traceparent") + rig.Header(r, "tracestate") }
+	results := each.records()
+	l.equal([]string{trace(ann.Read(in, 1)[0]), trace(results[0]), rig.Header(results[0], "other"), trace(results[1]), trace(l.Stored(each.name, 1)[0])}, parent+state, parent+state, "", "", "")
+	if l.OnKafka() && results[0].Attrs.TimestampType() != 1 {
+		t.Error("a result is stamped by the replica's clock, and not the broker's")
+	}
+	for _, r := range sum.records() {
+		l.equal([]string{trace(r)}, "")
+	}
+	l.next(bodies, fmt.Sprintf(`"trace":{"traceparent":%q,"tracestate":%q}`, parent, state))
+}
+
 func TestAWebhookGoesOnlyToAListedHostAndLosesNothingWhileItFails(t *testing.T) {
 	listed, other := newHook(t), newHook(t)
 	l := newLab(t, rig.Options{Configure: func(c *node.Config) { c.Queries.WebhookHosts = []string{listed.URL} }})

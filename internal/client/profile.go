@@ -36,8 +36,10 @@ type Profile struct {
 	User         string        `yaml:"user,omitempty"`
 	Password     record.Secret `yaml:"password,omitempty"`
 	PasswordFile string        `yaml:"password_file,omitempty"`
+	PasswordEnv  string        `yaml:"password_env,omitempty"`
 	Token        record.Secret `yaml:"token,omitempty"` // logs in by OAUTHBEARER, in place of a password
 	TokenFile    string        `yaml:"token_file,omitempty"`
+	TokenEnv     string        `yaml:"token_env,omitempty"`
 	Mechanism    string        `yaml:"mechanism,omitempty"` // empty for SCRAM-SHA-256
 	Cert         string        `yaml:"cert,omitempty"`      // with Key, for mTLS
 	Key          string        `yaml:"key,omitempty"`
@@ -76,9 +78,11 @@ func (p *Profile) files() []*string {
 	return files
 }
 
-func (p *Profile) hasPassword() bool { return p.Password != "" || p.PasswordFile != "" }
+func (p *Profile) hasPassword() bool {
+	return p.Password != "" || p.PasswordFile != "" || p.PasswordEnv != ""
+}
 
-func (p *Profile) hasToken() bool { return p.Token != "" || p.TokenFile != "" }
+func (p *Profile) hasToken() bool { return p.Token != "" || p.TokenFile != "" || p.TokenEnv != "" }
 
 func (p *Profile) check() error {
 	switch {
@@ -88,6 +92,10 @@ func (p *Profile) check() error {
 		return errors.New("the profile has both \"password\" and \"password_file\"\nhint: keep one of them")
 	case p.Token != "" && p.TokenFile != "":
 		return errors.New("the profile has both \"token\" and \"token_file\"\nhint: keep one of them")
+	case p.PasswordEnv != "" && (p.Password != "" || p.PasswordFile != ""):
+		return errors.New("the profile has \"password_env\" and another password\nhint: keep one of them")
+	case p.TokenEnv != "" && (p.Token != "" || p.TokenFile != ""):
+		return errors.New("the profile has \"token_env\" and another token\nhint: keep one of them")
 	case p.hasPassword() && p.hasToken():
 		return errors.New("the profile has both a password and a token\nhint: keep one of them")
 	case p.hasPassword() && p.User == "":
@@ -171,21 +179,27 @@ func (p *Profile) TLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// Secret returns the password, from the profile itself or from its password
-// file. It is empty if the profile has neither.
+// Secret returns the password, from the profile itself, or from the file or the
+// variable that it names. It is empty if the profile has none.
 func (p *Profile) Secret() (record.Secret, error) {
-	return secretOr(p.Password, p.PasswordFile, "password_file")
+	return secretOr(p.Password, p.PasswordFile, p.PasswordEnv, "password")
 }
 
 // Bearer is to the token what Secret is to the password.
 func (p *Profile) Bearer() (record.Secret, error) {
-	return secretOr(p.Token, p.TokenFile, "token_file")
+	return secretOr(p.Token, p.TokenFile, p.TokenEnv, "token")
 }
 
-func secretOr(inline record.Secret, path, key string) (record.Secret, error) {
-	if path == "" {
+func secretOr(inline record.Secret, path, variable, key string) (record.Secret, error) {
+	switch value := os.Getenv(variable); {
+	case variable != "" && value == "": // the name is not quoted, since it may be the secret, put there by mistake
+		return "", fmt.Errorf("the variable that the profile's %q names is empty, or not set", key+"_env")
+	case variable != "":
+		return record.Secret(value), nil
+	case path == "":
 		return inline, nil
 	}
+	key += "_file"
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the profile's %q: %w", key, err)

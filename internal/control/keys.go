@@ -91,6 +91,7 @@ func (c *caller) listKeys(ctx context.Context, only string) (api.Keys, error) {
 	}
 	all := c.config.Keys.Inventory()
 	list := api.Keys{Keys: dataKeys(all.Keys, owners, shown), Subjects: map[string]int{}, Destructions: destructions(all, owners, shown)}
+	c.nameStateKeys(state, list.Keys)
 	for id, n := range all.Subjects {
 		if shown(id) {
 			list.Subjects[owners.name(id)] = n
@@ -100,6 +101,21 @@ func (c *caller) listKeys(ctx context.Context, only string) (api.Keys, error) {
 		list.SigningKey, list.SigningKeys, list.Warnings = all.Signing, all.Signers, unfinished(all)
 	}
 	return list, nil
+}
+
+// nameStateKeys keeps the key of a query's state from passing for that of a dropped stream.
+func (c *caller) nameStateKeys(state *catalog.State, keys []api.DataKey) {
+	queries := map[string]string{}
+	for name, q := range state.Queries {
+		queries[q.ID.String()] = name
+	}
+	for i, key := range keys {
+		if name := queries[key.Stream]; name != "" && state.Streams[key.Stream] == nil {
+			if keys[i].Stream, keys[i].Purpose = "", "state of a query"; c.may(record.Discover, record.Query.Named(name)) {
+				keys[i].Purpose = "state of " + name
+			}
+		}
+	}
 }
 
 func dataKeys(keys []keymgmt.KeyInfo, owners keyOwners, shown func(stream record.ID) bool) []api.DataKey {

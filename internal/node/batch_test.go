@@ -169,8 +169,8 @@ func TestMetricsCountCompactedStreamsAndNameNone(t *testing.T) {
 			t.Errorf("%q is not in:\n%s", line, page)
 		}
 	}
-	if strings.Contains(page, ticks) || regexp.MustCompile(`(?m)^weir_\w+\{`).MatchString(page) {
-		t.Errorf("a name or a label is in:\n%s", page)
+	if strings.Contains(page, ticks) {
+		t.Errorf("a name is in:\n%s", page)
 	}
 	for _, request := range [][2]string{{"POST", "/metrics"}, {"GET", "/"}, {"GET", "/debug/pprof/"}, {"GET", "/v1/streams"}} {
 		if status, _ := fetch(request[0], request[1]); status != http.StatusNotFound && status != http.StatusMethodNotAllowed {

@@ -16,7 +16,7 @@ export async function keys({ signal }) {
     heading("Keys", "The data keys that you may rotate or destroy. One that no longer seals still opens old records."), ...warnings(all.warnings),
     (all.signing_key || subjects > 0) && facts({ "Signing key": all.signing_key, "Subjects with keys of their own": subjects > 0 && count(subjects) }),
     new Table("Keys", [
-      { name: "For", value: (k) => k.stream ?? `Weir's ${k.purpose}` },
+      { name: "For", value: (k) => k.stream ?? `(${k.purpose})` },
       { name: "Label", value: (k) => k.label },
       { name: "Epoch", value: (k) => k.epoch, number: true },
       { name: "State", value: (k) => k.state, show: (k) => badge(k.state, tones[k.state]) },
