@@ -69,6 +69,7 @@ func rowsFlags(cmd *cobra.Command, o *rows.Options) {
 	flags.StringVar(&o.Encoding, "encoding", "", "the input's `charset`, such as windows-1252 (default: UTF-8 or UTF-16)")
 	flags.StringVar(&o.Delimiter, "delimiter", "", "CSV: the `character` between cells, or tab (default: one of , ; tab |)")
 	flags.StringVar(&o.Decimal, "decimal", "", "CSV: the decimal `mark`: point for 1,234.5 or comma for 1.234,5")
+	flags.StringVar(&o.Dates, "dates", "", "CSV: the `order` of dates such as 01/02/2024, day-first or month-first; they become 2024-02-01")
 	flags.IntVar(&o.HeaderLine, "header-line", 0, "CSV: the `line` that names the columns; those above it are skipped")
 	flags.BoolVar(&o.NoHeader, "no-header", false, "CSV: no line names the columns")
 	flags.StringSliceVar(&o.Columns, "columns", nil, "CSV: `names` for the columns, in place of the header's")

@@ -23,7 +23,7 @@ type running struct {
 	files, contents, synonyms []string
 }
 
-var fileOnlyFlags = []string{"content", "synonyms", "unit", "key", "format", "encoding", "delimiter", "decimal", "header-line", "no-header", "columns", "text", "null"}
+var fileOnlyFlags = []string{"content", "synonyms", "unit", "key", "format", "encoding", "delimiter", "decimal", "dates", "header-line", "no-header", "columns", "text", "null"}
 
 func queryRun(a *app) *cobra.Command {
 	r := &running{app: a}

@@ -105,7 +105,11 @@ func NewProducer(ctx context.Context, profile *Profile, template Template) (*Pro
 }
 
 func (p *Producer) cannot(err error) error {
-	return fmt.Errorf("cannot write to %q: %w", p.template.Topic, err)
+	what := fmt.Sprintf("cannot write to %q", p.template.Topic)
+	if strings.HasPrefix(err.Error(), what) { // the gateway's own words
+		return err
+	}
+	return fmt.Errorf("%s: %w", what, err)
 }
 
 func (p *Producer) open(ctx context.Context, profile *Profile) error {

@@ -48,7 +48,7 @@ type openFile struct {
 
 // Run prints the final result.
 func (q Files) Run(ctx context.Context, out *Printer) error {
-	q.Engine.Bounded, q.Rows.Lenient = true, true
+	q.Engine.Bounded, q.Rows.Lenient, q.Rows.FindDates = true, true, true
 	x, err := engine.New(q.Engine)
 	if err != nil {
 		return err

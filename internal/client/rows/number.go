@@ -24,6 +24,7 @@ type column struct {
 	label []byte // the name as JSON, and a colon
 	kind  kind
 	noted bool
+	dates dateColumn
 
 	cells, numbers int                   // that are not null; that are numbers of some kind
 	misfit         [decimalComma + 1]int // by kind, the first line that is not such a number

@@ -18,7 +18,7 @@ const (
 	Lines     = "lines" // any bytes
 )
 
-// Options settle what cannot be learned from the input. Each but Name, Lenient and Note
+// Options settle what cannot be learned from the input. Each but Name, Lenient, FindDates and Note
 // is the flag of that name, and its zero value means "work it out".
 type Options struct {
 	Name     string `json:"-"` // the file's, for its extension
@@ -29,6 +29,7 @@ type Options struct {
 	// For CSV only.
 	Delimiter  string   `json:"delimiter,omitempty"`   // one character, or "tab"
 	Decimal    string   `json:"decimal,omitempty"`     // "point" or "comma"
+	Dates      string   `json:"dates,omitempty"`       // "day-first" or "month-first"
 	HeaderLine int      `json:"header_line,omitempty"` // the line that names the columns
 	NoHeader   bool     `json:"no_header,omitempty"`   // no line does
 	Columns    []string `json:"columns,omitempty"`     // names to use in place of the header's
@@ -37,6 +38,8 @@ type Options struct {
 
 	// Lenient passes on a line of JSON Lines that is not JSON, for a reader that reports it and goes on.
 	Lenient bool `json:"-"`
+	// FindDates rewrites dates that end in their year, as Dates does, wherever their column shows the order.
+	FindDates bool `json:"-"`
 	// Note, if set, is told of each guess that a person may want to overrule.
 	Note func(string) `json:"-"`
 }
@@ -51,6 +54,8 @@ func (o Options) Check() error {
 		return fmt.Errorf(`--delimiter is one character other than a quote, or "tab", not %q`, o.Delimiter)
 	case o.Decimal != "" && o.Decimal != "point" && o.Decimal != "comma":
 		return fmt.Errorf("--decimal is point or comma, not %q", o.Decimal)
+	case o.Dates != "" && o.Dates != dayFirst && o.Dates != monthFirst:
+		return fmt.Errorf("--dates is day-first or month-first, not %q", o.Dates)
 	case o.HeaderLine < 0:
 		return errors.New("--header-line counts from 1")
 	case o.HeaderLine > 0 && o.NoHeader:
@@ -58,7 +63,7 @@ func (o Options) Check() error {
 	case o.Format == Lines && o.Key != "":
 		return errors.New("--key names a field, and with --format lines there are none")
 	case o.Format != "" && o.Format != CSV && o.forCSV():
-		return fmt.Errorf("--delimiter, --decimal, --header-line, --no-header, --columns, --text and --null are for CSV, not --format %s", o.Format)
+		return fmt.Errorf("--delimiter, --decimal, --dates, --header-line, --no-header, --columns, --text and --null are for CSV, not --format %s", o.Format)
 	}
 	if _, err := htmlindex.Get(o.Encoding); o.Encoding != "" && err != nil {
 		return fmt.Errorf("--encoding %q is not known\nhint: use a name such as utf-8, utf-16le, windows-1252, iso-8859-2 or shift_jis", o.Encoding)
@@ -67,8 +72,10 @@ func (o Options) Check() error {
 }
 
 func (o Options) forCSV() bool {
-	return o.Delimiter != "" || o.Decimal != "" || o.HeaderLine != 0 || o.NoHeader || len(o.Columns)+len(o.Text)+len(o.Null) > 0
+	return o.Delimiter != "" || o.Decimal != "" || o.Dates != "" || o.HeaderLine != 0 || o.NoHeader || len(o.Columns)+len(o.Text)+len(o.Null) > 0
 }
+
+func (o Options) readsDates() bool { return o.FindDates || o.Dates != "" }
 
 func (o Options) delimiter() string {
 	if o.Delimiter == "tab" || o.Delimiter == `\t` {

@@ -300,3 +300,34 @@ func FuzzEveryRowIsValidJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestDatesThatEndInTheirYearAreReadOnlyWhereTheOrderIsKnown(t *testing.T) {
+	find := Options{FindDates: true}
+	for _, c := range []struct {
+		cells   string
+		options Options
+		want    string
+	}{
+		{"01/02/2024 09:30|31/01/2024", find, "2024-02-01 09:30|2024-01-31"},
+		{"1/2/2024|1/31/2024", find, "2024-01-02|2024-01-31"},
+		{"01.02.2024|02.02.2024", find, "2024-02-01|2024-02-02"},
+		{"1 Feb 2024|02-January-2024", find, "2024-02-01|2024-01-02"},
+		{"01/02/2024|02/02/2024", find, "01/02/2024|02/02/2024|pass --dates"},
+		{"01/02/2024|02/02/2024", Options{Dates: monthFirst}, "2024-01-02|2024-02-02"},
+		{"01/02/2024|31/01/2024", Options{Dates: monthFirst}, "this cell is not one"},
+		{"31/01/2024|1/31/2024", find, "31/01/2024|1/31/2024"},
+		{"31/01/2024|3 Apples 2024", find, "31/01/2024|3 Apples 2024"},
+		{"31/01/2024|31/01/2024", Options{}, "31/01/2024|31/01/2024"},
+		{"31/01/2024|31/01/2024", Options{FindDates: true, Text: []string{"at"}}, "31/01/2024|31/01/2024"},
+	} {
+		var notes []string
+		c.options.Note = func(note string) { notes = append(notes, note) }
+		got, err := drain(file(t, "n,at\n1,"+strings.ReplaceAll(c.cells, "|", "\n2,")+"\n"), c.options)
+		if got = append(got, notes...); err != nil {
+			got = append(got, err.Error())
+		}
+		if !slices.EqualFunc(got, strings.Split(c.want, "|"), strings.Contains) {
+			t.Errorf("%s gives %q", c.cells, got)
+		}
+	}
+}

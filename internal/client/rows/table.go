@@ -98,7 +98,9 @@ func (t *table) survey(p *tableRows) error {
 		}
 		for i := range t.columns {
 			if c := &t.columns[i]; c.kind == undecided && !t.isNull(row.cells[i]) {
-				c.observe(row.cells[i], row.line)
+				if c.observe(row.cells[i], row.line); t.readsDates() {
+					c.dates.observe(row.cells[i], row.line)
+				}
 			}
 		}
 	}
@@ -114,6 +116,9 @@ func (t *table) survey(p *tableRows) error {
 		var err error
 		if c.kind, err = t.decide(*c, habit); err != nil {
 			return err
+		}
+		if c.kind == text && t.readsDates() {
+			t.decideDates(c)
 		}
 		if c.kind == text && c.numbers*2 >= c.cells {
 			t.notef(t.firstMisfit(*c), "column %q is sent as text, as this cell is not a plain number; see --null, --decimal and --text", c.name)
@@ -220,6 +225,12 @@ func (t *table) appendCell(dst []byte, c *column, cell string, line int) ([]byte
 	switch {
 	case t.isNull(cell):
 		return append(dst, "null"...), nil
+	case c.dates.order != "":
+		date, ok := isoDate(cell, c.dates.order)
+		if !ok {
+			return nil, errorAt(line, "column %q holds %s dates, and this cell is not one\nhint: see --dates, --null and --text", c.name, c.dates.order)
+		}
+		return appendString(dst, date), nil
 	case c.kind == text:
 		return appendString(dst, cell), nil
 	}

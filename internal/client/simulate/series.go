@@ -167,7 +167,7 @@ func (s *series) next() (p point, err error) {
 	}
 	if !ok {
 		return p, fmt.Errorf("line %d: %.60q holds no time, or one that can be read in two ways\n"+
-			"hint: write 2024-03-01 14:30:00, or the seconds or milliseconds since 1970", r.line, s.Time)
+			"hint: pass --dates for 01/03/2024; or write 2024-03-01 14:30:00, or the seconds or milliseconds since 1970", r.line, s.Time)
 	}
 	if p.value, ok = parseValue(r.text(s.Value)); !ok {
 		return p, fmt.Errorf("line %d: %.60q holds no number\nhint: leave the cell empty, or give its text to --null", r.line, s.Value)

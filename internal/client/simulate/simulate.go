@@ -229,6 +229,7 @@ func (s *Simulator) readFile(ctx context.Context, read func(*rows.Reader) error)
 		defer file.Close()
 		in, options.Name = file, s.File
 	}
+	options.FindDates = true
 	reader, err := rows.Open(ctx, in, options)
 	if err == nil {
 		defer reader.Close()
