@@ -116,3 +116,5 @@ require (
 )
 
 tool github.com/weirproxy/weir/cmd/weir
+
+ignore node_modules

@@ -37,6 +37,16 @@ func (e *Engine) View(p *record.Principal, stream string) (*View, error) {
 	return v, nil
 }
 
+var previewSecret = []byte("a preview's hashes hide nothing from who previews")
+
+// Preview is View for someone else's eyes. Its hashes are under another secret, or whoever previews one
+// stream could work out which values lie behind the hashes of another.
+func (e *Engine) Preview(p *record.Principal, stream string) (*View, error) {
+	apart := e.Fixed(e.cfg.Catalog(), e.cfg.Now())
+	apart.cfg.Secret = previewSecret
+	return apart.View(p, stream)
+}
+
 var singledOut = declareMemo[bool]()
 
 var errRulesForAView = errors.New(`a filter or a mask is written for this view and not for its stream, which each of its readers may read too

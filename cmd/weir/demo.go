@@ -50,6 +50,8 @@ The gateway is serving at %s until you interrupt it. In another terminal, try:
 
   weir consume quotes --from-beginning --until-end --profile %s
   echo '{"symbol":"INIT","price":8,"volume":10,"trader":"me"}' | weir produce quotes --profile %s
-`, info.Bootstrap, shellWord(info.Users["basic"].Profile), shellWord(info.Users["exchange"].Profile))
+
+The console is at %s, and each user's password is in its profile.
+`, info.Bootstrap, shellWord(info.Users["basic"].Profile), shellWord(info.Users["exchange"].Profile), info.Control)
 	}
 }

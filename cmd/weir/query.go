@@ -123,6 +123,7 @@ func queryCreate(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&req.FromNow, "from-now", false, "leave out what the streams hold already")
 	cmd.Flags().BoolVar(&req.FromHistory, "from-history", false, "begin with the streams' histories")
 	cmd.MarkFlagsMutuallyExclusive("from-now", "from-history")
+	cmd.Flags().BoolVar(&req.Traces, "traces", false, "pass each event's trace headers on to the results that are made of it alone")
 	cmd.Flags().BoolVar(&req.KeepLate, "keep-late", false, "write late events to the stream NAME.late, and do not only count them")
 	cmd.Flags().StringVar(&req.Engine, "engine", "", "run it on the engine of this `name` in the gateway's config, such as a Flink cluster")
 	cmd.Flags().IntVar(&req.Parallelism, "parallelism", 0, "run this `number` of parts at once, each with some of the partitions")

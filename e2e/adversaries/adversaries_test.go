@@ -2,9 +2,9 @@ package adversaries
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -181,19 +181,30 @@ func TestAdversary7CannotOverloadTheSystemOrRaiseItsOwnPriority(t *testing.T) {
 	m.ok(eve.CreateQuery(ctx, api.CreateQuery{Name: m.Name("eve.one"), Text: "SELECT n FROM `" + own + "`"}))
 	m.refused(all(eve.CreateQuery(ctx, api.CreateQuery{Name: m.Name("eve.two"), Text: "SELECT n FROM `" + own + "`"})), "limit")
 
-	// Nothing that a client says of itself counts: not a name, and not a role that it lacks.
-	m.refused(all(kadm.NewClient(m.eve.Client(kgo.ClientID("roles=admin"), kgo.RequestRetries(0))).ListTopics(ctx)), "error: ")
-	throttles := make(throttleHook, 1)
-	flooder := m.eve.Client(kgo.ClientID("priority=high"), kgo.WithHooks(throttles), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	m.Produce(flooder, own, strings.Repeat("x", 30_000))
-	weirtest.Eventually(t, "the flood to be throttled", func() bool { return len(throttles) > 0 })
-	var crowd []error
-	for range 12 {
-		_, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, m.eve.Client(kgo.RequestRetries(0)).SeedBrokers()[0])
-		crowd = append(crowd, err)
+	// Limits come from policy alone, so to claim more she must claim a role. e2e/protocol shows what a priority gets.
+	_, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, m.eve.Client(kgo.ClientID("roles=admin"), kgo.RequestRetries(0)).SeedBrokers()[0])
+	if m.AwaitLog("login failed", "eve", "admin"); err == nil {
+		t.Error("eve is served as an admin")
 	}
-	if served := len(slices.DeleteFunc(crowd, func(err error) bool { return err != nil })); served > 8 {
-		t.Errorf("eve has %d connections", served)
+	throttles, flooding := make(throttleHook, 1), make(chan struct{})
+	flooder := m.eve.Client(kgo.ClientID("priority=high"), kgo.WithHooks(throttles), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	flood, stop := context.WithCancel(ctx)
+	go func() {
+		defer close(flooding)
+		for flood.Err() == nil {
+			flooder.ProduceSync(flood, &kgo.Record{Topic: own, Value: bytes.Repeat([]byte("x"), 15_000)})
+		}
+	}()
+	defer func() { stop(); flooder.Close(); <-flooding }()
+	weirtest.Eventually(t, "the flood to be throttled", func() bool { return len(throttles) > 0 })
+	served := 0
+	for range 12 {
+		if _, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, m.eve.Client(kgo.RequestRetries(0)).SeedBrokers()[0]); err == nil {
+			served++
+		}
+	}
+	if served == 0 || served >= 8 {
+		t.Errorf("besides the flood's, eve has %d connections", served)
 	}
 	m.isUnharmed()
 }

@@ -43,7 +43,7 @@ func newTab(t *testing.T, user *rig.User, scheme string) *tab {
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
 	b.ctx, cancel = chromedp.NewContext(ctx)
-	b.do(chromedp.EmulateViewport(1360, 800))
+	b.do(chromedp.EmulateViewport(1360, 900))
 
 	// A script's error and a breach of the content security policy both end up here.
 	messages, done := chromedp.Console(b.ctx), make(chan struct{})

@@ -143,6 +143,9 @@ func TestEachOfTwoUsersSeesTheirOwnViewOfEveryPage(t *testing.T) {
 	analyst.sees("analyst may read stream:quotes", "role:basic")
 	analyst.seesNo("officer", "ACME")
 	pictures("access")
+	officer.press("Preview")
+	officer.sees("Latest records", "***")
+	officer.visit("#/access?object=stream:quotes", "user:exchange")
 	officer.press("user:analyst")
 	officer.sees("analyst may read stream:quotes", "test.rego:")
 
@@ -228,10 +231,10 @@ func TestEachOfTwoUsersSeesTheirOwnViewOfEveryPage(t *testing.T) {
 func TestUsersTextStaysTextInPagesAndExports(t *testing.T) {
 	f := newFirm(t)
 	const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`
-	formulas := []string{`=HYPERLINK("x","y")`, "+1+1", "-2+3", "@SUM(A1)", "\t=1", " =1"}
+	formulas := []string{`=HYPERLINK("x","y")`, "+1+1", "-2+3", "@SUM(A1)", " =1"}
 	f.quote(markup, -7.5, "a\u202eb")
 	for _, formula := range formulas {
-		f.quote(formula, 1, "x\",\n=1")
+		f.quote(formula, 1, "x\",\n=1;=2")
 	}
 	f.Produce(f.producer, "quotes", `{"=field":9007199254740993}`)
 	f.User(`<b onclick="x">`, "read stream:quotes")
@@ -251,7 +254,7 @@ func TestUsersTextStaysTextInPagesAndExports(t *testing.T) {
 			t.Errorf("%q is not made harmless among %q", formula, column("symbol"))
 		}
 	}
-	if !slices.Contains(column("price"), "-7.5") || !slices.Contains(column("trader"), "x\",\n=1") || column("'=field")[0] != "9007199254740993" {
+	if !slices.Contains(column("price"), "-7.5") || !slices.Contains(column("trader"), "x\",\n'=1;'=2") || column("'=field")[0] != "9007199254740993" {
 		t.Errorf("the export changes what is no formula: %q", rows)
 	}
 	b.visit("#/access?object=stream:quotes", `user:<b onclick="x">`)

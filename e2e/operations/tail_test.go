@@ -5,11 +5,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/weirtest"
 	"github.com/weirproxy/weir/internal/weirtest/rig"
 )
@@ -66,7 +69,7 @@ func TestAPreviewShowsWhatTheOtherWouldFetchAndNeverMoreThanThePreviewerMay(t *t
 	if got, answer := tail(r, auditor, notes, api.AskTail{As: "user:admin"}); len(got) > 0 || answer.Denied == "" {
 		t.Errorf("as one who may not read, the preview is %+v", answer)
 	}
-	page, err := r.Admin.Control().SearchAudit(r.Context(), audit.Query{Text: "in a preview"})
+	page, err := r.Admin.Control().SearchAudit(r.Context(), audit.Query{Text: "in a preview", Kinds: []record.EventKind{record.WasRead, record.Denied}})
 	if r.Must(err); len(page.Entries) == 0 || slices.ContainsFunc(page.Entries, func(e audit.Entry) bool { return e.User == "narrow" || e.User == "admin" }) {
 		t.Errorf("previews are audited as %+v", page.Entries)
 	}
@@ -97,10 +100,41 @@ func TestATailHasTheLatestCommittedRecordsAndGoesOnFromThem(t *testing.T) {
 	if !slices.Equal(got, []string{"base64:/wA=", strings.Repeat("é", 2048) + "…"}) {
 		t.Errorf("then came %.30q", got)
 	}
+	r.Must(producer.ProduceSync(r.Context(), &kgo.Record{Topic: notes, Value: []byte("backfilled"), Timestamp: time.Now().Add(-time.Hour)}).FirstErr())
+	_, err = kadm.NewClient(r.Direct()).DeleteRecords(r.Context(), kadm.Offsets{notes: {0: {Topic: notes, At: 99}}})
+	r.Must(err)
+	if got, _ = tail(r, ann, notes, api.AskTail{Limit: 3}); len(got) != 3 || got[2] != "backfilled" {
+		t.Errorf("after a trim and a record with an old timestamp, the tail is %.30q", got)
+	}
 	got, _ = tail(r, ann, notes, api.AskTail{Limit: 1001})
 	weirtest.Says(t, got[0], "from 1 to 1000")
 	r.Plant(notes, &kgo.Record{Value: []byte("planted")})
 	if got, answer := tail(r, ann, notes, api.AskTail{}); slices.Contains(got, "planted") || len(answer.Warnings) != 1 {
 		t.Errorf("after a planted record, the warnings are %q", answer.Warnings)
+	}
+}
+
+func TestAPreviewDoesNotGiveRealHashesAway(t *testing.T) {
+	r := rig.Start(t, rig.Options{Policy: `package weir
+		masks contains {"field": "who", "kind": "hash"} if input.principal.name == "narrow"`})
+	notes := r.Stream("notes", api.Settings{})
+	narrow, auditor := r.User("narrow", "read stream:"+notes), r.User("auditor", "read,write stream:"+notes, "audit cluster")
+	r.Produce(auditor.Client(), notes, `{"who":"alice"}`)
+	own, _ := tail(r, narrow, notes, api.AskTail{})
+	if previewed, _ := tail(r, auditor, notes, api.AskTail{As: "user:narrow"}); len(previewed[0]) != len(own[0]) || previewed[0] == own[0] {
+		t.Errorf("narrow sees %s, and the preview has %s", own, previewed)
+	}
+}
+
+func TestATailIsChargedToItsReadersQuota(t *testing.T) {
+	r := rig.Start(t, rig.Options{Policy: `package weir
+		quotas contains {"fetch_bytes": 1000} if input.principal.name == "slow"`})
+	notes := r.Stream("notes", api.Settings{})
+	slow, other := r.User("slow", "read stream:"+notes), r.User("other", "read,write stream:"+notes)
+	r.Produce(other.Client(), notes, strings.Repeat("x", 500_000))
+	for i, user := range []*rig.User{slow, other, other, slow} {
+		if got, _ := tail(r, user, notes, api.AskTail{}); strings.Contains(got[0], "quota") != (i == 3) {
+			t.Errorf("tail %d, by %s, gives %.80s", i, user.Name, got[0])
+		}
 	}
 }

@@ -104,7 +104,9 @@ func TestTraceHeadersFollowAnEventIntoTheResultsThatAreMadeOfItAlone(t *testing.
 		masks contains {"field": "who", "kind": "redact"} if input.principal.name == "ann"`})
 	in := l.stream("in", "n BIGINT, who STRING", api.Settings{Signatures: api.Required})
 	ann := l.analyst("ann", in)
-	each, sum := l.create(ann, "ann.each", "SELECT n FROM {in}"), l.create(ann, "ann.sum", "SELECT SUM(n) AS total FROM {in}")
+	traces := func(req *api.CreateQuery) { req.Traces = true }
+	each, sum := l.create(ann, "ann.each", "SELECT n FROM {in}", traces), l.create(ann, "ann.sum", "SELECT SUM(n) AS total FROM {in}", traces)
+	unasked := l.create(ann, "ann.unasked", "SELECT n AS m FROM {in}")
 	rig.Run(t, ann, 0, "sink", "create", l.Name("ann.hook"), "--takes", "[n: BIGINT]", "--webhook", webhook.URL)
 	l.producer = l.source.Signing()
 	event := func() *kgo.Record { return with(&kgo.Record{Value: []byte(`{"n":1,"who":"x"}`)}, "tracestate", state) }
@@ -118,7 +120,8 @@ func TestTraceHeadersFollowAnEventIntoTheResultsThatAreMadeOfItAlone(t *testing.
 	if l.OnKafka() && results[0].Attrs.TimestampType() != 1 {
 		t.Error("a result is stamped by the replica's clock, and not the broker's")
 	}
-	for _, r := range sum.records() {
+	unasked.awaitEvents(2)
+	for _, r := range append(sum.records(), unasked.records()...) {
 		l.equal([]string{trace(r)}, "")
 	}
 	l.next(bodies, fmt.Sprintf(`"trace":{"traceparent":%q,"tracestate":%q}`, parent, state))

@@ -51,6 +51,8 @@ type Query struct {
 	Seeks bool `json:"seeks,omitempty"`
 	// From has, for the streams that it does not read from their beginning, an offset for each partition.
 	From map[record.ID][]int64 `json:"from,omitempty"`
+	// Traces has each result that is made of one event carry that event's trace headers.
+	Traces bool `json:"traces,omitempty"`
 	// FromHistory has it read the histories of the streams that have one, and then go on in Kafka.
 	FromHistory bool `json:"from_history,omitempty"`
 

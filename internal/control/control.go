@@ -93,6 +93,7 @@ type Service struct {
 	resealing  atomic.Pointer[resealing] // the last one that is unfinished
 	runs       context.Context           // of queries; it ends with endRuns
 	endRuns    context.CancelFunc
+	tails      tails
 	visits     visits
 	trying     atomic.Bool // a bundle
 	withdrawn  atomic.Bool // from load balancers
@@ -110,6 +111,7 @@ func New(config Config) *Service {
 	config.Freshness = cmp.Or(config.Freshness, defaultFreshness)
 	config.Observed = cmp.Or(config.Observed, new(Observations))
 	s := &Service{config: config, broker: kadm.NewClient(config.Cluster.Client())}
+	s.tails = tails{turns: make(chan struct{}, maxTails), pools: map[string]*tailPool{}}
 	s.runs, s.endRuns = context.WithCancel(context.Background())
 	return s
 }

@@ -82,7 +82,7 @@ func (c *caller) describeQuery(q *catalog.Query, status progress.Status) api.Que
 	described := api.Query{
 		Name: q.Name, Owner: q.Owner.Name, Created: q.Created, Version: q.Version, Status: status,
 		Results: q.Results.Name, Errors: q.Errors.Name, Late: q.Late.Name, Sink: q.Sink, Webhook: q.Webhook,
-		FromHistory: q.FromHistory, Engine: q.Engine, Parallelism: max(q.Parallelism, 1), Offload: describeOffload(q.Offload),
+		FromHistory: q.FromHistory, Traces: q.Traces, Engine: q.Engine, Parallelism: max(q.Parallelism, 1), Offload: describeOffload(q.Offload),
 	}
 	if q.Action != nil {
 		described.Action = c.describeAction(q.Action)

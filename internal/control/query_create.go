@@ -31,6 +31,9 @@ func (c *caller) createQuery(ctx context.Context, req api.CreateQuery) (api.Quer
 	if req.Engine != "" && req.FromHistory {
 		return api.QueryDetail{}, invalid("only the bundled engine can read history\nhint: leave out --from-history, or --engine")
 	}
+	if req.Engine != "" && req.Traces {
+		return api.QueryDetail{}, invalid("only the bundled engine can pass trace headers on\nhint: leave out --traces, or --engine")
+	}
 	offload, err := offloadWith(catalog.Offload{}, req.Offload)
 	if err != nil {
 		return api.QueryDetail{}, err
@@ -69,6 +72,7 @@ func (c *caller) makeQuery(ctx context.Context, req api.CreateQuery, draft engin
 	}
 	return c.storeQuery(ctx, req, p, func(q *catalog.Query) error {
 		q.Sink, q.Webhook, q.Action, q.FromHistory = draft.Sink, draft.Webhook, draft.Action, draft.FromHistory
+		q.Traces = req.Traces
 		q.Engine, q.SplitUnasked = draft.Engine, draft.Parallelism == 0 && p.Parallelism > 1
 		return nil
 	})

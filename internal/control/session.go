@@ -35,7 +35,9 @@ func (c *caller) activeRoles(p *record.Principal) []string {
 }
 
 func (c *caller) visibleSessions() []*login.Presence {
+	c.visits.mu.Lock()
 	c.visits.sweep(c.config.Logins, c.config.Now())
+	c.visits.mu.Unlock()
 	all := c.may(record.Audit, record.TheCluster)
 	return slices.DeleteFunc(c.config.Logins.Present(), func(p *login.Presence) bool { return !all && p.Principal.Name != c.who.Name })
 }

@@ -38,10 +38,12 @@ func init() { route(map[string]handler{"POST /v1/streams/{name}/tail": edit((*ca
 type tailer struct {
 	*caller
 	api.Tail
-	read    pipeline.Read
-	limit   int
-	decoder wire.Decoder
-	outline payload.Outline
+	read     pipeline.Read
+	limit    int
+	released int          // in bytes
+	latest   []api.Record // of the partition at hand
+	decoder  wire.Decoder
+	outline  payload.Outline
 	// keys and values are nil where there is nothing to decode.
 	keys, values payload.Codec
 }
@@ -51,6 +53,12 @@ func (c *caller) tail(ctx context.Context, name string, req api.AskTail) (api.Ta
 	if err != nil {
 		return api.Tail{}, err
 	}
+	done, err := c.beginTail(ctx)
+	if err != nil {
+		return api.Tail{}, err
+	}
+	defer func() { done(t.released) }()
+	t.read.Until = time.Now().Add(tailTime)
 	if _, err := c.config.Pipeline.Sight(t.read.Caller, t.read.Stream, t.read.Through); req.As != "" && pipeline.CauseOf(err) == pipeline.Denied {
 		t.Denied = err.Error()
 		return t.Tail, nil
@@ -70,6 +78,7 @@ func (c *caller) tail(ctx context.Context, name string, req api.AskTail) (api.Ta
 		} else if err != nil && len(t.Warnings) < maxNamed {
 			t.Warnings = append(t.Warnings, oneLine(err))
 		}
+		t.merge()
 	}
 	return t.Tail, nil
 }
@@ -84,7 +93,7 @@ func (c *caller) newTailer(name string, req api.AskTail) (t *tailer, err error) 
 	}
 	stream := state.Streams[name]
 	t = &tailer{caller: c, Tail: api.Tail{Records: []api.Record{}, Next: []int64{}}, limit: cmp.Or(req.Limit, defaultTail)}
-	t.read = pipeline.Read{Caller: c.asReader(), Stream: state.Base(stream), Plain: true, Limit: tailFetch, FirstLimit: math.MaxInt32, Until: time.Now().Add(tailTime)}
+	t.read = pipeline.Read{Caller: c.asReader(), Stream: state.Base(stream), Plain: true, Limit: tailFetch, FirstLimit: math.MaxInt32}
 	switch {
 	case t.read.Stream == nil:
 		return nil, conflict("the stream that %q is a view of is gone", name)
@@ -125,13 +134,18 @@ func (t *tailer) gather(ctx context.Context, partition int32, next, end int64) (
 			return next, fmt.Errorf("partition %d was not read to its end within %v", partition, tailTime)
 		}
 		f := &wire.Fetch{Topic: t.read.Stream.Name, TopicID: t.read.Stream.TopicID, Partition: partition, Offset: next, Limit: tailFetch}
-		if t.config.Cluster.FetchCommitted(ctx, []*wire.Fetch{f}); f.Err != nil || len(f.Batches) == 0 {
+		switch t.config.Cluster.FetchCommitted(ctx, []*wire.Fetch{f}); {
+		case f.Err == nil && len(f.Batches) == 0 && f.Start > next: // retention has taken those before
+			next = f.Start
+			continue
+		case f.Err != nil || len(f.Batches) == 0:
 			return next, f.Err
 		}
 		read := t.read
 		read.Partition, read.From, read.Batches, read.Aborted = partition, f.Start, f.Batches, f.Aborted
 		released, halt := t.config.Pipeline.Release(ctx, read)
 		err := t.take(partition, released.Batches, f.Start)
+		t.released += len(released.Batches)
 		if released.Buffer != nil {
 			wire.Return(released.Buffer)
 		}
@@ -159,13 +173,25 @@ func (t *tailer) take(partition int32, batches []byte, from int64) (err error) {
 		}
 		for _, r := range records[max(0, len(records)-t.limit):] {
 			if r.Offset >= from {
-				t.Records = append(t.Records, t.describe(partition, &r))
+				t.latest = append(t.latest, t.describe(partition, &r))
 			}
 		}
 	}
-	slices.SortStableFunc(t.Records, func(a, b api.Record) int { return a.Time.Compare(b.Time) })
-	t.Records = slices.Delete(t.Records, 0, max(0, len(t.Records)-t.limit))
+	t.latest = slices.Delete(t.latest, 0, max(0, len(t.latest)-t.limit))
 	return nil
+}
+
+// merge keeps the latest of both lists. It goes by time, which writers choose, only between partitions.
+func (t *tailer) merge() {
+	kept := make([]api.Record, min(len(t.Records)+len(t.latest), t.limit))
+	for i := range slices.Backward(kept) {
+		from := &t.latest
+		if len(t.latest) == 0 || len(t.Records) > 0 && t.Records[len(t.Records)-1].Time.After(t.latest[len(t.latest)-1].Time) {
+			from = &t.Records
+		}
+		kept[i], *from = (*from)[len(*from)-1], (*from)[:len(*from)-1]
+	}
+	t.Records, t.latest = kept, nil
 }
 
 func (t *tailer) describe(partition int32, r *record.Record) api.Record {

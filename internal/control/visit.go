@@ -69,9 +69,9 @@ func cookieName(r *http.Request) string {
 
 func (c *caller) beginVisit(r *http.Request) (api.Visit, error) {
 	now, logins := c.config.Now(), c.config.Logins
-	c.visits.sweep(logins, now)
 	c.visits.mu.Lock()
 	defer c.visits.mu.Unlock()
+	c.visits.sweep(logins, now)
 	if err := c.visits.makeRoom(c.who.Name); err != nil {
 		return api.Visit{}, refuse(http.StatusTooManyRequests, "%v", err)
 	}
@@ -101,9 +101,8 @@ func (vs *visits) makeRoom(user string) error {
 	return nil
 }
 
+// sweep needs the lock.
 func (vs *visits) sweep(logins *login.Service, now time.Time) {
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
 	for key, v := range vs.open {
 		if v.isOver(now) {
 			logins.Leave(v.id)

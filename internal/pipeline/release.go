@@ -72,7 +72,11 @@ func (p *Pipeline) view(c Caller, stream *catalog.Stream) (*policies.View, error
 	if err := p.clearedFor(c, stream); err != nil {
 		return nil, err
 	}
-	view, err := p.cfg.Policy.View(c.Principal, stream.Name)
+	viewOf := p.cfg.Policy.View
+	if c.Previewer != nil {
+		viewOf = p.cfg.Policy.Preview
+	}
+	view, err := viewOf(c.Principal, stream.Name)
 	if err != nil {
 		p.report(record.Event{Kind: record.Denied, Right: record.Read, Reason: err.Error()}, c, stream)
 		return nil, refuse(Denied, "the policy for the rows and fields of %q cannot be evaluated", stream.Name)

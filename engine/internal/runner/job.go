@@ -60,7 +60,7 @@ func (j *job) Row(row []typed.Value, retract bool) {
 		j.passOn(&r)
 	}
 	// A result of several events would give away which of them came last.
-	if at := j.cohort.feed.Current; j.stateless && at.Row != nil {
+	if at := j.cohort.feed.Current; (j.query.Traces || j.query.Sink) && j.stateless && at.Row != nil {
 		r.Trace = at.Row.Headers.Trace()
 	}
 	j.give(r)

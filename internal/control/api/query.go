@@ -27,6 +27,7 @@ type Query struct {
 	Late        string `json:"late,omitempty"`
 	Sink        bool   `json:"sink,omitempty"`
 	FromHistory bool   `json:"from_history,omitempty"`
+	Traces      bool   `json:"traces,omitempty"`
 	// Engine is empty for the bundled one.
 	Engine      string      `json:"engine,omitempty"`
 	Parallelism int         `json:"parallelism"`
@@ -78,6 +79,8 @@ type CreateQuery struct {
 	FromHistory bool `json:"from_history,omitempty"`
 	// KeepLate writes late events to the stream NAME.late. They are counted either way.
 	KeepLate bool `json:"keep_late,omitempty"`
+	// Traces passes an event's trace headers on to the results that are made of it alone.
+	Traces bool `json:"traces,omitempty"`
 	// Engine names one in the gateway's config, in place of the bundled one.
 	Engine string `json:"engine,omitempty"`
 	// Parallelism is how many parts run at once. With 0, Weir chooses.

@@ -105,8 +105,15 @@ export function question(signal, fields, verb, answer, atOnce = false) {
   return h("div", {}, form, place.element);
 }
 
+// Polling for nobody would keep the login from ever being idle.
+const awayAfter = 10 * 60_000;
+let lastSeen = Date.now();
+for (const sign of ["keydown", "pointerdown", "pointermove", "wheel"]) {
+  addEventListener(sign, () => (lastSeen = Date.now()), { passive: true });
+}
+
 /**
- * Repeats some work while the page is in view, and returns the place where a failure shows.
+ * Repeats some work while someone is at the page, and returns the place where a failure shows.
  * @param {AbortSignal} signal
  * @param {number} millis
  * @param {() => Promise<void>} work
@@ -117,7 +124,11 @@ export function repeat(signal, millis, work) {
     if (signal.aborted) {
       return;
     }
-    if (!document.hidden) {
+    if (Date.now() - lastSeen > awayAfter) {
+      if (!trouble.firstChild) {
+        fill(trouble, notice("Updates wait until you move the pointer or press a key."));
+      }
+    } else if (!document.hidden) {
       await work().then(() => fill(trouble), (error) => fill(trouble, failure(error)));
     }
     setTimeout(again, millis);

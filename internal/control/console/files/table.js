@@ -13,14 +13,17 @@ import { download, fill, h } from "./dom.js";
 
 const shownRows = 1000;
 
+// Where a semicolon separates cells, a spreadsheet takes the comma before a quote for text, and so splits within quotes too.
+const formula = /(^|[;\t\r\n])(?=[\s\p{Cc}"]{0,64}[=+\-@＝＋－＠]|[\s\p{Cc}"]{65})/gu;
+
 /**
  * A spreadsheet runs a cell that begins like a formula, even in quotes.
  * @param {string | number | undefined} value
  */
 function csvCell(value = "") {
   const text = String(value);
-  const formula = /^[\s\p{Cc}]*[=+\-@＝＋－＠]|^[\t\r\n]/u.test(text) && !/^-\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text);
-  return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
+  const isNumber = /^-\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text);
+  return `"${(isNumber ? text : text.replace(formula, "$1'")).replaceAll('"', '""')}"`;
 }
 
 /**

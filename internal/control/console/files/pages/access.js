@@ -7,7 +7,10 @@ import { Table } from "../table.js";
 /** @import { Page } from "../parts.js" */
 /** @import { Question, Sight } from "../../routes" */
 
-const rights = ["read", "insert", "update", "delete", "discover", "alter", "drop", "grant", "use", "execute", "rotate", "destroy", "audit", "adjust"];
+const rights = [
+  "read", "insert", "update", "delete", "discover", "create", "alter", "drop", "purge", "attach", "detach", "grant", "revoke",
+  "use", "execute", "declassify", "rotate", "destroy", "audit", "adjust", "restart", "shutdown",
+];
 
 /** @param {Sight | null} [sight] */
 function rowsOf(sight) {
@@ -21,7 +24,7 @@ function rowsOf(sight) {
 /** @type {(asked: Question, signal: AbortSignal) => Promise<Child[]>} */
 async function holders(body, signal) {
   const answer = await call("POST /v1/who-can", { body, signal });
-  const { right, object } = body;
+  const { right, object } = answer;
   const stream = right === "read" && object.match(/^stream:([^*]+)$/)?.[1];
   return [...warnings(answer.warnings), new Table("Holders", [
     { name: "Who", value: (x) => x.who, show: (x) => (x.who.startsWith("user:") ? link(x.who, "access", "", { right, object, user: x.who.slice(5) }) : x.who) },

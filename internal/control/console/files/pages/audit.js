@@ -15,7 +15,6 @@ const pageSize = 500;
 /** @type {(values: Record<string, string>, signal: AbortSignal) => Promise<Child[]>} */
 async function search({ user, kind, object, text, last }, signal) {
   const query = { user, object, text, kinds: kind ? [kind] : [], since: new Date(Date.now() - 3_600_000 * (hours.get(last) ?? 1)).toISOString() };
-  /** @type {Table<AuditEntry>} */
   const table = new Table("Audit", [
     { name: "Time (UTC)", value: (e) => e.time, show: (e) => moment(e.time) },
     { name: "Kind", value: (e) => e.kind, show: (e) => badge(e.kind, troubles.includes(e.kind) ? "bad" : "") },
@@ -25,7 +24,7 @@ async function search({ user, kind, object, text, last }, signal) {
     { name: "Records", value: (e) => e.count, number: true },
     { name: "Reason", value: (e) => e.reason },
     { name: "From", value: (e) => e.peer },
-  ], [], "Nothing matches.");
+  ], /** @type {AuditEntry[]} */ ([]), "Nothing matches.");
   const remarks = h("div");
   const more = h("button", { type: "button" }, "Later entries");
   /** @type {string | undefined} */

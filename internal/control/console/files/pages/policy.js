@@ -7,9 +7,9 @@ import { Table } from "../table.js";
 /** @import { Page } from "../parts.js" */
 /** @import { Trial } from "../../routes" */
 
-/** @type {Map<string, string>} edits outlast a look at another page, but not a login */
+/** @type {Map<string, string>} they outlast a look at another page, and a login that ends, but are not for the next user */
 const edits = new Map();
-addEventListener("visit", () => edits.clear());
+let author = "";
 addEventListener("beforeunload", (event) => edits.size > 0 && event.preventDefault());
 
 /** @param {Map<string, string>} files */
@@ -104,6 +104,10 @@ function report(trial, pointer) {
 /** @type {Page} */
 export async function policy({ self, signal }) {
   const [bundle, sources] = await Promise.all([call("GET /v1/bundle", { signal }), call("GET /v1/bundle/sources", { signal })]);
+  if (author !== self.user) {
+    edits.clear();
+    author = self.user;
+  }
   const { fields, pointer } = editor(new Map(Object.entries(sources.files ?? {})));
   return [
     heading("Policy", "Try a change against today's users and streams. Nothing is saved here: download the file, and ship it as you do the bundle."),

@@ -27,7 +27,7 @@ export async function sessions({ self, signal }) {
     { name: "Open for", value: (s) => s.since, show: (s) => age(s.since) },
     { name: "Ends (UTC)", value: (s) => s.expires, show: (s) => moment(s.expires) },
     { name: "End", show: (s) => (s.id === currentVisit()?.session ? "this one" : ender(s)) },
-  ], [], "There is none.");
+  ], /** @type {Session[]} */ ([]), "There is none.");
   await update();
   const whose = self.rights?.includes("audit") ? "Everyone's" : "Your";
   return [heading("Sessions", `${whose} Kafka connections and console logins at this replica.`), outcome, repeat(signal, 3000, update), table.element];

@@ -1,6 +1,6 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { badge, choice, count, facts, heading, link, moment, outlet, question, repeat, warnings } from "../parts.js";
+import { badge, count, facts, field, heading, link, moment, outlet, question, repeat, warnings } from "../parts.js";
 import { liveRecords } from "../records.js";
 import { Table } from "../table.js";
 
@@ -65,8 +65,10 @@ async function stream({ self, name, asked, signal }) {
   if (self.rights?.includes("audit")) {
     const [roles, users] = await Promise.all([call("GET /v1/roles", { signal }), call("GET /v1/users", { signal })]);
     const others = [...(roles ?? []).map((r) => `role:${r.name}`), ...(users ?? []).map((u) => `user:${u.name}`)];
-    const whom = choice("As seen by", "as", ["", ...others], { chosen: asked.get("as"), none: "you" });
-    records = question(signal, [whom], "Preview", ({ as }, own) => liveRecords(own, name, as), true);
+    records = question(signal, [
+      field("As seen by", "as", { value: asked.get("as") ?? "", list: "others", placeholder: "you; or role:NAME, user:NAME", size: 28 }),
+      h("datalist", { id: "others" }, ...others.map((value) => h("option", { value }))),
+    ], "Preview", ({ as }, own) => liveRecords(own, name, as), true);
   } else {
     const place = outlet();
     place.show(signal, (own) => liveRecords(own, name));
