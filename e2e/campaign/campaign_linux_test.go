@@ -196,14 +196,22 @@ func (s *site) sample(ctx context.Context, stop <-chan struct{}) {
 
 // checkStores looks for plaintext on the brokers' disks and in the logs, and has Weir verify what it stored.
 func (s *site) checkStores() {
+	size := 0
 	s.Must(filepath.WalkDir(s.kafka.Dir, func(path string, _ fs.DirEntry, _ error) error {
 		if filepath.Ext(path) == ".log" {
-			if stored, _ := os.ReadFile(path); bytes.Contains(stored, []byte(secretPrefix)) {
+			stored, _ := os.ReadFile(path) // the brokers may delete one meanwhile
+			if strings.Contains(path, signedStream+"-") {
+				size += len(stored)
+			}
+			if bytes.Contains(stored, []byte(secretPrefix)) {
 				s.t.Errorf("%s holds plaintext", path)
 			}
 		}
 		return nil
 	}))
+	if size == 0 {
+		s.t.Error("the brokers' files were not found")
+	}
 	for i, h := range s.hosts {
 		if strings.Contains(h.Log(), secretPrefix) {
 			s.t.Errorf("the log of replica %d holds a payload", i+1)
@@ -232,10 +240,11 @@ func (s *site) keepEvidence() {
 }
 
 func judge(t *testing.T, events []event) {
-	faults, troubles := map[string]int{}, map[string]int{}
+	faults, troubles, total := map[string]int{}, map[string]int{}, 0
 	for _, e := range events {
 		if kind, _, _ := strings.Cut(e.Fault, ":"); kind != "" {
 			faults[kind]++
+			total++
 		}
 		if e.Trouble != "" {
 			troubles[fmt.Sprintf("%.70s", e.Trouble)]++
@@ -246,6 +255,9 @@ func judge(t *testing.T, events []event) {
 	}
 	v, lasted := check(events), events[len(events)-1].At
 	t.Logf("in %v: faults %v; writes %v; %d reads; %d times a row or field was written while hidden", lasted.Round(time.Second), faults, v.writes, v.reads, v.hidden)
+	if time.Duration(total) < 100*lasted/(30*time.Minute) || v.hidden == 0 {
+		t.Errorf("with %d faults, and %d rows or fields to hide, that shows little", total, v.hidden)
+	}
 	for kind, violations := range v.violations {
 		t.Errorf("%d %s, such as:\n%s", len(violations), kind, strings.Join(violations[:min(len(violations), 5)], "\n"))
 	}

@@ -118,7 +118,7 @@ func (v *verdict) checkReader(reads []event, writes map[recordID]*write, stored 
 		w := writes[id]
 		offset, isStored := stored[id]
 		switch {
-		case w == nil || w.Outcome == aborted || r.Region != want.Region || r.Secret != want.Secret && r.Secret != masked || int(r.Partition) != r.N%partitions:
+		case w == nil || w.Outcome == aborted || r.Region != want.Region || r.Secret != want.Secret && (r.Secret != masked || r.Reader != limitedReader) || int(r.Partition) != r.N%partitions:
 			v.add(invented, "%s, which nobody wrote and committed", what)
 			continue
 		case given[id]:
@@ -166,6 +166,7 @@ func growth(events []event) (early, late sample, flat bool) {
 		return sample{of(func(s sample) float64 { return s.Goroutines }), of(func(s sample) float64 { return s.Heap }), of(func(s sample) float64 { return s.Files })}
 	}
 	early, late = low(samples[quarter:2*quarter]), low(samples[3*quarter:])
-	const slack = 1.25
-	return early, late, late.Goroutines <= slack*early.Goroutines && late.Heap <= slack*early.Heap && late.Files <= slack*early.Files
+	// Each replica's share of the clients and the queries differs from time to time.
+	const moreOpen, moreHeap = 25, 1.25
+	return early, late, late.Goroutines <= early.Goroutines+moreOpen && late.Files <= early.Files+moreOpen && late.Heap <= moreHeap*early.Heap
 }

@@ -89,9 +89,12 @@ func (s *site) awaitCopies() {
 func (s *site) strike(random *rand.Rand, until time.Duration, writers []*writer) {
 	for round := 0; round == 0 || s.now() < until; round++ {
 		for _, kind := range random.Perm(len(blows)) {
-			// Some outlast a lease. A short campaign has no time for many of those.
 			lasts := min(time.Duration(1+random.IntN(14))*time.Second, until/15)
+			s.blows.Add(1)
 			what, undo := blows[kind](s, random)
+			if round == 0 && strings.HasPrefix(what, "partition") { // so that even a short campaign loses a lease
+				lasts = lease + 3*time.Second
+			}
 			s.add(event{Fault: fmt.Sprintf("%s, for %v", what, lasts)})
 			time.Sleep(lasts)
 			undo()
@@ -99,9 +102,10 @@ func (s *site) strike(random *rand.Rand, until time.Duration, writers []*writer)
 				before := w.batches.Load()
 				s.await("writes to "+w.stream+" after "+what, func(context.Context) bool { return w.batches.Load() > before+2 })
 			}
-			if round > 0 && s.now() >= until {
+			if s.blows.Add(1); round > 0 && s.now() >= until {
 				return
 			}
+			time.Sleep(min(3*time.Second, until/60))
 		}
 	}
 }
@@ -214,13 +218,14 @@ func (s *site) forbid(at time.Duration, rights ...right) {
 	}
 }
 
-// setGuest gives a revocation the length of a lease: a replica that cannot learn of it serves no longer than that.
+// setGuest gives a revocation a second. During a blow it has the length of a lease: a replica that cannot learn of it serves no longer than that.
 func (s *steward) setGuest(ctx context.Context, granted bool) {
 	rights := api.Rights{Rights: []string{"read"}, Object: "stream:*", Holder: "user:" + guestReader}
 	s.add(event{Fault: fmt.Sprint("grant: the guest's is ", granted)})
 	if s.granted = granted; granted {
 		s.allow(everything(guestReader)...)
 	}
+	blows := s.blows.Load()
 	s.insist(ctx, s.random.IntN(2), func(ctx context.Context, admin *api.Client) (err error) {
 		if granted {
 			_, err = admin.Grant(ctx, rights)
@@ -230,7 +235,11 @@ func (s *steward) setGuest(ctx context.Context, granted bool) {
 		return err
 	})
 	if !granted {
-		s.forbid(s.now()+lease, everything(guestReader)...)
+		revoked, grace := s.now(), time.Second
+		if time.Sleep(grace); blows%2 == 1 || s.blows.Load() != blows {
+			grace = lease
+		}
+		s.forbid(revoked+grace, everything(guestReader)...)
 	}
 }
 

@@ -30,6 +30,11 @@ var plants = []struct {
 	{"a record that nobody wrote", invented, func(events []event) []event {
 		return append(events, changed(events[firstRead(events, fullReader)], func(r *read) { r.row = rowOf(r.N + 12<<30) }))
 	}},
+	{"a mask for a reader who has none", invented, func(events []event) []event {
+		i := firstRead(events, fullReader)
+		events[i] = changed(events[i], func(r *read) { r.Secret = masked })
+		return events
+	}},
 	{"a row for the outsider", leaked, func(events []event) []event {
 		return append(events, changed(events[firstRead(events, fullReader)], func(r *read) { r.Reader = outsider }))
 	}},
@@ -104,7 +109,7 @@ func TestTheCheckerPassesASoundHistoryAndCatchesEachPlantedFault(t *testing.T) {
 }
 
 func TestASteadyLeakOfGoroutinesIsNotFlat(t *testing.T) {
-	for leak, want := range map[float64]bool{0: true, 1: false} {
+	for leak, want := range map[float64]bool{0: true, 0.5: false} {
 		var events []event
 		for i := range 200 {
 			events = append(events, event{Sample: &sample{Goroutines: 200 + leak*float64(i) + float64(i%3*100), Heap: 1, Files: 1}})

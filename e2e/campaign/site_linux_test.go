@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +31,8 @@ type site struct {
 	vault *weirtest.Vault
 	// The first host's replica is never killed, so that a leak in it has the whole campaign to show.
 	hosts [2]*host
+	// blows counts their beginnings and their ends, so it is odd during one.
+	blows atomic.Int64
 }
 
 // A host runs one replica. Clients reach it over one link, and it reaches Kafka and Vault over another.
