@@ -37,7 +37,7 @@ need() {
 need_test_programs() {
 	need kcat:kcat javac:default-jdk-headless mvn:maven openssl:openssl sqlite3:sqlite3
 	scripts/kafka fetch
-	need_vault
+	need_conda vault:vault
 	need_python
 	adapters/check fetch
 }
@@ -47,20 +47,23 @@ need_flink() {
 	scripts/flink fetch
 }
 
-# Debian has no Vault, so it comes from conda-forge.
-need_vault() {
-	local home=${XDG_CACHE_HOME:-$HOME/.cache}/weir/vault
-	command -v vault >/dev/null && return
-	if [[ ! -x $home/bin/vault ]]; then
-		if ! command -v micromamba >/dev/null; then
-			echo "ci: install HashiCorp Vault, or micromamba to fetch it" >&2
-			return 1
-		fi
-		micromamba create --yes --quiet --prefix "$home" --channel conda-forge vault
-	fi
+# need_conda PROGRAM:PACKAGE... is need, for what Debian lacks and conda-forge has.
+need_conda() {
+	local pair program home
 	mkdir -p "$scratch/bin"
-	ln -sf "$home/bin/vault" "$scratch/bin/"
-	PATH=$scratch/bin:$PATH
+	[[ $PATH == "$scratch/bin:"* ]] || PATH=$scratch/bin:$PATH
+	for pair; do
+		program=${pair%:*} home=${XDG_CACHE_HOME:-$HOME/.cache}/weir/${pair#*:}
+		command -v "$program" >/dev/null && continue
+		if [[ ! -x $home/bin/$program ]]; then
+			if ! command -v micromamba >/dev/null; then
+				echo "ci: install $program, or micromamba to fetch it" >&2
+				return 1
+			fi
+			micromamba create --yes --quiet --prefix "$home" --channel conda-forge "${pair#*:}"
+		fi
+		ln -sf "$home/bin/$program" "$scratch/bin/"
+	done
 }
 
 need_example_programs() {

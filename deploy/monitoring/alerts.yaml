@@ -3,7 +3,7 @@ groups:
   - name: weir
     rules:
       - alert: WeirDown
-        expr: up{job="weir"} == 0
+        expr: up{job="weir"} == 0 or absent(up{job="weir"})
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -4,6 +4,7 @@ tests:
   - name: a healthy pair is quiet, also while the catalog changes
     interval: 1m
     input_series:
+      - {series: 'up{job="weir",instance="a"}', values: 1x20}
       - {series: 'weir_lease_held{job="weir",instance="a"}', values: 1x20}
       - {series: 'weir_catalog_revision{job="weir",instance="a"}', values: 10+5x20}
       - {series: 'weir_catalog_revision{job="weir",instance="b"}', values: 9+5x20}
@@ -25,6 +26,7 @@ tests:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
+          - {labels: '{alertname="WeirDown"}', value: 1}
           - {labels: '{alertname="WeirHasNoLease",instance="a"}', value: 1}
           - {labels: '{alertname="WeirCatalogBehind",instance="a"}', value: 1}
           - {labels: '{alertname="WeirForgedEntry",instance="a"}', value: 1}

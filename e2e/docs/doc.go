@@ -1,0 +1,2 @@
+// Package docs tests the manual: its links, the tests that it names, and its tutorials.
+package docs
