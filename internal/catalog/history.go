@@ -65,7 +65,7 @@ func checkGroups(groups map[string][]string) error {
 	seen := map[string]bool{}
 	for name, fields := range groups {
 		if name == "" || len(name) > maxName || strings.ContainsFunc(name, unprintable) || len(fields) == 0 {
-			return errors.New("a group has a name and some fields, as in pii=name,email")
+			return fmt.Errorf("a group has a name of at most %d bytes and some fields, as in pii=name,email", maxName)
 		}
 		for _, field := range fields {
 			if field == "" || len(field) > maxName || seen[FoldField(field)] {

@@ -21,7 +21,7 @@ func parsePath(path string) (steps []pathStep, ok bool) {
 	if s.acceptWord("lax ") || s.acceptWord("strict ") {
 		s.text = bytes.TrimSpace(s.text)
 	}
-	s.require(s.accept('$') && len(path) <= maxPattern)
+	s.require(s.accept('$'))
 	for !s.bad && len(s.text) > 0 {
 		step := pathStep{index: -1}
 		if s.accept('.') && (len(s.text) == 0 || s.text[0] != '[') {
@@ -43,7 +43,9 @@ func parsePath(path string) (steps []pathStep, ok bool) {
 
 func checkJSONValue(c *checker) {
 	takes(stringType, stringType)(c)
-	if _, ok := parsePath(c.constant(1, "path")); !ok {
+	if path := c.constant(1, "path"); len(path) > maxPattern {
+		c.refuse(1, "a path is over %d bytes\nhint: shorten it", maxPattern)
+	} else if _, ok := parsePath(path); !ok {
 		c.refuse(1, "JSON_VALUE cannot read this path\nhint: use names and indexes alone, as in '$.rooms[0].name'")
 	}
 }
