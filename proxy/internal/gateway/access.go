@@ -63,8 +63,8 @@ func (x *exchange) need(right record.Right, object record.Object) *refusal {
 		}
 		return nil
 	}
-	object.Name = object.Name[:min(len(object.Name), maxName)]
 	event := record.Event{Kind: record.Denied, Peer: x.caller.Peer, Right: right, Object: object, Reason: decision.Reason}.By(x.caller.Principal)
+	event.Object.Name = object.Name[:min(len(object.Name), maxName)] // only here: a cut name could be one that is allowed
 	if x.may(right, object) {
 		event.Kind = record.WouldDeny
 		x.cfg.Events(event)
