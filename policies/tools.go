@@ -11,6 +11,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/tester"
+	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
@@ -18,8 +19,8 @@ import (
 	"github.com/weirproxy/weir/policies/internal/facts"
 )
 
-// testTimeLimit is generous, since one test may ask many questions.
-const testTimeLimit = 30 * time.Second
+// testTimeLimit is generous, since one test may ask many questions. A test of the limit shortens it.
+var testTimeLimit = 30 * time.Second
 
 // Check returns what OPA's strict mode objects to in the active bundle, and then
 // what Diagnose finds.
@@ -76,7 +77,9 @@ func resultOf(r *tester.Result) TestResult {
 		Name: r.Package + "." + r.Name, Where: fmt.Sprintf("%s:%d", r.Location.File, r.Location.Row),
 		Passed: r.Pass(), Skipped: r.Skip, Output: string(r.Output),
 	}
-	if r.Error != nil {
+	if topdown.IsCancel(r.Error) {
+		result.Why = fmt.Sprintf("it ran for more than %v", testTimeLimit)
+	} else if r.Error != nil {
 		result.Why = r.Error.Error()
 	} else if at := failedAt(r); r.Fail && at != nil {
 		result.Where, result.Why = fmt.Sprintf("%s:%d", at.File, at.Row), "this does not hold: "+string(at.Text)

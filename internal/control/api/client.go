@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-const maxResponseBytes = 256 << 20
+var maxResponseBytes = 256 << 20 // a test lowers it
 
 // A Client calls one gateway's control API. A refusal is an *Error; after any
 // other error, a change may or may not have been made.
@@ -60,7 +60,11 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 		return response, err
 	}
 	defer body.Close()
-	if err := json.NewDecoder(io.LimitReader(body, maxResponseBytes)).Decode(&response); err != nil {
+	limited := &io.LimitedReader{R: body, N: int64(maxResponseBytes)}
+	if err := json.NewDecoder(limited).Decode(&response); err != nil {
+		if limited.N == 0 {
+			err = fmt.Errorf("it is over the limit of %d MiB", maxResponseBytes>>20)
+		}
 		return response, fmt.Errorf("cannot read the answer from %s: %w", c.base, err)
 	}
 	return response, nil
@@ -94,7 +98,7 @@ func (c *Client) send(ctx context.Context, method, path string, request any) (_ 
 	}
 	defer res.Body.Close()
 	refusal := &Error{Status: res.StatusCode}
-	if json.NewDecoder(io.LimitReader(res.Body, maxResponseBytes)).Decode(refusal) != nil || refusal.Message == "" {
+	if json.NewDecoder(io.LimitReader(res.Body, int64(maxResponseBytes))).Decode(refusal) != nil || refusal.Message == "" {
 		return nil, fmt.Errorf("%s answered with HTTP status %d, and not as Weir's control API does", c.base, res.StatusCode)
 	}
 	return nil, refusal

@@ -23,11 +23,12 @@ import (
 )
 
 const (
-	protocol    = 1
-	callTimeout = 10 * time.Second
-	maxAnswer   = 64 << 10
-	maxRaces    = 20
+	protocol  = 1
+	maxAnswer = 64 << 10
+	maxRaces  = 20
 )
+
+var callTimeout = 10 * time.Second // a test shortens it
 
 var validURI = regexp.MustCompile(`^([a-z][a-z0-9-]*)://.+$`)
 
@@ -82,6 +83,7 @@ type message struct {
 }
 
 var (
+	errSilent   = errors.New("the plug-in is silent")
 	errConflict = errors.New("another writer got in between")
 	codes       = map[string]error{"no_key": provider.ErrNoKey, "gone": provider.ErrGone, "unsupported": errors.ErrUnsupported, "conflict": errConflict}
 )
@@ -94,16 +96,20 @@ func (p *Provider) call(ctx context.Context, request message) (answer message, e
 	if err != nil {
 		return answer, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errSilent)
 	defer cancel()
 	var output bounded
 	cmd := exec.CommandContext(ctx, p.program)
 	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = bytes.NewReader(input), &output, time.Second
 	err = cmd.Run()
-	unreadable := json.Unmarshal(output, &answer)
+	unreadable := json.Unmarshal(output.bytes, &answer)
 	switch {
+	case errors.Is(context.Cause(ctx), errSilent):
+		err = fmt.Errorf("no answer within %v: %w", callTimeout, ctx.Err())
 	case ctx.Err() != nil:
 		err = ctx.Err()
+	case output.err != nil: // of which the program's own failure, a broken pipe, says nothing
+		err = output.err
 	case codes[answer.Code] != nil:
 		err = codes[answer.Code]
 	case answer.Error != "" || answer.Code != "":
@@ -117,13 +123,17 @@ func (p *Provider) call(ctx context.Context, request message) (answer message, e
 	return answer, nil
 }
 
-type bounded []byte
+type bounded struct {
+	bytes []byte
+	err   error
+}
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if len(*b)+len(p) > maxAnswer {
-		return 0, fmt.Errorf("its answer is over %d bytes", maxAnswer)
+	if len(b.bytes)+len(p) > maxAnswer {
+		b.err = fmt.Errorf("its answer is over %d bytes", maxAnswer)
+		return 0, b.err
 	}
-	*b = append(*b, p...)
+	b.bytes = append(b.bytes, p...)
 	return len(p), nil
 }
 
