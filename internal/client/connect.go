@@ -19,10 +19,12 @@ import (
 )
 
 const (
-	startTimeout  = 10 * time.Second // for the gateway to answer at first
-	outageTimeout = 2 * time.Minute  // for it to come back later, as after a restart
-	finishTimeout = 5 * time.Second  // to settle what is under way after an interrupt
+	outageTimeout = 2 * time.Minute // for the gateway to come back, as after a restart
+	finishTimeout = 5 * time.Second // to settle what is under way after an interrupt
 )
+
+// startTimeout is for the gateway to answer at first. A test shortens it.
+var startTimeout = 10 * time.Second
 
 // ErrInterrupted reports work that was cut short by its context.
 var ErrInterrupted = errors.New("interrupted")

@@ -42,12 +42,16 @@ func (n *Node) serveMetrics(ctx context.Context) error {
 	}
 	n.measure()
 	n.run(n.countQueries())
+	n.answerScrapes(l)
+	n.log.Info("serving metrics", zap.String("url", "http://"+l.Addr().String()+"/metrics"))
+	return nil
+}
+
+func (n *Node) answerScrapes(l net.Listener) {
 	routes := http.NewServeMux()
 	n.service.AddProbes(routes)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	n.serveHTTP("metrics", netutil.LimitListener(l, maxMetricsConnections), &http.Server{
 		Handler: routes, MaxHeaderBytes: 8 << 10, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout, IdleTimeout: scrapeTimeout,
 	})
-	n.log.Info("serving metrics", zap.String("url", "http://"+l.Addr().String()+"/metrics"))
-	return nil
 }

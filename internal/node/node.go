@@ -288,11 +288,15 @@ func (n *Node) serveControl(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen for the control API: %w\nhint: control.listen sets the address", err)
 	}
-	server := &http.Server{Handler: n.service.Handler(), MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	server := controlServer(n.service.Handler())
 	server.RegisterOnShutdown(n.service.EndRuns)
 	n.serveHTTP("control", tls.NewListener(l, n.tls), server)
 	n.Control = "https://" + l.Addr().String()
 	return nil
+}
+
+func controlServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 }
 
 // serveHTTP runs a server until Close, which lets its requests finish.

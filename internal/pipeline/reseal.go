@@ -22,9 +22,11 @@ import (
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
 
+// maxResealKeys is for one partition; each takes about 50 bytes. A test lowers it.
+var maxResealKeys = 10_000_000
+
 const (
-	maxResealKeys = 10_000_000 // in one partition; each takes about 50 bytes
-	portionBytes  = 4 << 20
+	portionBytes = 4 << 20
 
 	// headerResealed, inside the seal, says that a signed record is out of its source's order.
 	headerResealed = "weir-resealed"

@@ -21,6 +21,8 @@ import (
 
 const maxLine = 4 << 20
 
+var maxTrafficPairs = MaxPairs // a test lowers it
+
 // Traffic counts what each user did, or tried to do, to each object.
 type Traffic map[string]map[record.Object]map[record.Right]int64
 
@@ -58,8 +60,8 @@ func ReadTraffic(r io.Reader) (Traffic, error) {
 			traffic[e.User] = map[record.Object]map[record.Right]int64{}
 		}
 		if traffic[e.User][object] == nil {
-			if pairs++; pairs > MaxPairs {
-				return nil, fmt.Errorf("line %d: the traffic is over the limit of %d pairs of user and object\nhint: export a shorter time", number, MaxPairs)
+			if pairs++; pairs > maxTrafficPairs {
+				return nil, fmt.Errorf("line %d: the traffic is over the limit of %d pairs of user and object\nhint: export a shorter time", number, maxTrafficPairs)
 			}
 			traffic[e.User][object] = map[record.Right]int64{}
 		}
