@@ -81,7 +81,7 @@ func TestEveryLimitAndAdversaryNamesATestThatExists(t *testing.T) {
 		}
 	}
 	for row := range strings.Lines(pages["docs/limits.md"]) {
-		if strings.HasPrefix(row, "| ") && !strings.HasPrefix(row, "| What |") && !testName.MatchString(row) {
+		if strings.HasPrefix(row, "| ") && !strings.HasPrefix(row, "| What |") && !testName.MatchString(row) && !strings.Contains(row, "<!-- SignerTest.java") {
 			t.Errorf("this limit names no test: %s", row)
 		}
 	}

@@ -1,6 +1,6 @@
 package plan
 
-// The limits on one query, besides those of package sql. docs/sql.md lists them.
+// The limits on one query, besides those of package sql. docs/limits.md lists them.
 const (
 	maxNodes          = 500           // operators in a plan
 	maxExpanded       = 20 * maxNodes // the same, with each view written out wherever it is used
