@@ -93,12 +93,12 @@ func (c *caller) settleHistory(stream *catalog.Stream, req api.HistorySettings) 
 		h.Retain = 0
 	} else if req.Retain != "" {
 		if h.Retain, err = audit.ParseSpan(req.Retain); err != nil || h.Retain <= 0 {
-			return invalid("a retention is written like 36h or 90d, or is \"forever\"")
+			return invalid("%.40q is not a retention\nhint: write one such as 36h, 90d or forever", req.Retain)
 		}
 	}
 	if req.Span != "" {
 		if h.Span, err = audit.ParseSpan(req.Span); err != nil {
-			return invalid("a span is written like 10m or 1h")
+			return invalid("%.40q is not a span\nhint: write one such as 10m or 1h", req.Span)
 		}
 	}
 	if req.Groups != nil {

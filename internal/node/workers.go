@@ -92,7 +92,7 @@ func (all Workers) open() (map[string]*engine.Worker, error) {
 func ReadWorkerCredentials(path string) (*engine.WorkerCredentials, error) {
 	pem, err := readSmallFile(path)
 	if err != nil {
-		return nil, err
+		return nil, smallfile.Unreadable(path, err)
 	}
 	credentials, err := engine.ParseWorkerCredentials(pem)
 	if err != nil {

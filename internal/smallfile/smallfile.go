@@ -45,6 +45,14 @@ func ReadPrefix(path string, limit int) ([]byte, error) {
 	return data, nil
 }
 
+// Unreadable says that the file at path cannot be read and why, and names it only once.
+func Unreadable(path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", path, err)
+}
+
 // Create writes and syncs a new file, and removes it if that fails. If anything is at
 // path, even a link that leads nowhere, it is left alone and the error is fs.ErrExist.
 func Create(path string, data []byte, mode fs.FileMode) error {

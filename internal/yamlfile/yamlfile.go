@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -48,10 +47,7 @@ func Decode(data []byte, into any) error { return configuration.decode(data, int
 func (f form) read(path string, into any) error {
 	data, err := f.readFile(path)
 	if err != nil {
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failed.Err
-		}
-		return fmt.Errorf("cannot read %s: %w", path, err)
+		return smallfile.Unreadable(path, err)
 	}
 	if err := f.decode(data, into); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

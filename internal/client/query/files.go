@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"github.com/weirproxy/weir/engine"
@@ -14,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/plan/content"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 const (
@@ -137,10 +137,7 @@ func (q Files) open(ctx context.Context, file File, out *Printer) (_ *openFile, 
 }
 
 func (f *openFile) unreadable(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err // or the path would be there twice
-	}
-	return fmt.Errorf("cannot read %s: %w", f.Path, err)
+	return smallfile.Unreadable(f.Path, err)
 }
 
 func failure(files []*openFile) error {

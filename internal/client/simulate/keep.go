@@ -76,10 +76,10 @@ func parseKept(data []byte) (kept keptRun, _ error) {
 // Check replays a run that was kept, prints the results that differ, and fails if there are any.
 func (s *Simulator) Check(ctx context.Context, path string) error {
 	data, err := smallfile.Read(path, 2*maxKeptBytes)
-	var kept keptRun
-	if err == nil {
-		kept, err = parseKept(data)
+	if err != nil {
+		return smallfile.Unreadable(path, err)
 	}
+	kept, err := parseKept(data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

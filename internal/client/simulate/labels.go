@@ -28,7 +28,7 @@ type window struct {
 func readWindows(ctx context.Context, path, series string) ([]window, error) {
 	data, err := smallfile.Read(path, maxLabelsBytes)
 	if err != nil {
-		return nil, err
+		return nil, smallfile.Unreadable(path, err)
 	}
 	return parseWindows(ctx, data, path, series)
 }

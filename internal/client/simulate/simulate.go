@@ -19,6 +19,7 @@ import (
 	"github.com/weirproxy/weir/internal/client/rows"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/model"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/policies"
 )
 
@@ -224,7 +225,7 @@ func (s *Simulator) readFile(ctx context.Context, read func(*rows.Reader) error)
 	if options.Note = s.Out.Note; s.File != "-" {
 		file, err := os.Open(s.File)
 		if err != nil {
-			return err
+			return smallfile.Unreadable(s.File, err)
 		}
 		defer file.Close()
 		in, options.Name = file, s.File

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -90,8 +91,11 @@ func (c *Client) send(ctx context.Context, method, path string, request any) (_ 
 		req.SetBasicAuth(c.user, c.password)
 	}
 	res, err := c.http.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // without the method and the route
+	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the control API: %w\nhint: check that the gateway runs, and the profile's \"control\" and \"ca\"", err)
+		return nil, fmt.Errorf("cannot reach the control API at %s: %w\nhint: check that the gateway runs, and the profile's \"control\" and \"ca\"", req.URL.Host, err)
 	}
 	if res.StatusCode == http.StatusOK {
 		return res.Body, nil
