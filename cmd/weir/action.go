@@ -67,7 +67,7 @@ func actionCreate(a *app) *cobra.Command {
 	flags.StringVar(&set, "set", "", "set a variable, as `QUERY:VARIABLE`, to the column value, for the column key")
 	flags.StringVar(&throttle, "throttle", "", "hold the user in the column principal to this `size` a second")
 	flags.BoolVar(&suspend, "suspend", false, "deny everything to the user in the column principal")
-	flags.StringVar(&req.For, "for", "", "how `long` a restraint lasts, or a variable is held against a lower priority (default 10m)")
+	flags.StringVar(&req.For, "for", "", "the `span` for which a restraint lasts, or a variable is held against a lower priority (default 10m)")
 	flags.IntVar(&req.Priority, "priority", 0, "a `number` from 0 to 1000; of two actions on one object the higher wins")
 	flags.IntVar(&repeats, "repeats", 20, "take this `number` of rounds on one object for a loop, and cut it; 0 for never")
 	flags.BoolVar(&req.FromBeginning, "from-beginning", false, "act on what the streams hold already, too")

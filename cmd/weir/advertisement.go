@@ -39,7 +39,8 @@ func streamFind(a *app) *cobra.Command {
 		return streams, err
 	})
 	cmd.Args = cobra.ArbitraryArgs
-	cmd.Long = "Each word must be in the name, the description or a tag, in any case. A word with a * is a pattern for the name."
+	cmd.Long = `Search the streams that you may discover. Each word must be in the name, the description
+or a tag, in any case. A word with a * is a pattern for the name.`
 	cmd.Example = "  weir stream find prices --tag 'region=eu*'"
 	cmd.Flags().StringSliceVar(&req.Tags, "tag", nil, "a key or `key=value` that it must have, with * as a wildcard; repeatable")
 	cmd.Flags().StringVar(&req.Owner, "owner", "", "the `user` who must own it")

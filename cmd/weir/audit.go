@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -107,18 +109,25 @@ func offsetRange(from, to int64) string {
 func auditExport(a *app) *cobra.Command {
 	var req api.ExportAudit
 	cmd := &cobra.Command{
-		Use: "export", Short: "Write the log to stdout, as signed JSON Lines",
-		Example: "  weir audit export > audit.jsonl\n  weir audit export --since 30d > march.jsonl",
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Use: "export [FILE]", Short: "Write the log to a new file or to stdout, as signed JSON Lines", Args: cobra.MaximumNArgs(1),
+		Example: "  weir audit export audit.jsonl\n  weir audit export --since 30d > march.jsonl",
+		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := a.controlClient()
 			if err != nil {
 				return err
 			}
 			defer c.Close()
-			lines, err := c.ExportAudit(cmd.Context(), req, a.stdout)
-			if refusal, ok := errors.AsType[*api.Error](err); ok {
-				return &api.Error{Status: refusal.Status, Message: printable(refusal.Message), Hint: printable(refusal.Hint)}
-			} else if err == nil {
+			var lines int
+			export := func(w io.Writer) (err error) {
+				lines, err = c.ExportAudit(cmd.Context(), req, w)
+				return printableRefusal(err)
+			}
+			if len(args) == 0 || args[0] == "-" {
+				err = export(a.stdout)
+			} else {
+				err = exportTo(args[0], export)
+			}
+			if err == nil {
 				fmt.Fprintf(a.stderr, "exported %d entries\n", lines-1)
 			}
 			return err
@@ -126,6 +135,18 @@ func auditExport(a *app) *cobra.Command {
 	}
 	pastFlag(cmd, &req.Since, "since", "from this `time`")
 	return cmd
+}
+
+// exportTo writes a new file. It replaces nothing, and leaves no file if write fails.
+func exportTo(path string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w\nhint: name a new file, in a folder that you may write to", path, errors.Unwrap(err))
+	}
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		return errors.Join(os.Remove(path), err)
+	}
+	return nil
 }
 
 func auditKey(a *app) *cobra.Command {

@@ -51,7 +51,8 @@ func (a *app) verifyAuditTopic(ctx context.Context) (audit.Report, error) {
 		return audit.Report{}, err
 	}
 	defer c.Close()
-	return c.VerifyAudit(ctx)
+	found, err := c.VerifyAudit(ctx)
+	return found, printableRefusal(err)
 }
 
 func (a *app) verifyAuditFile(ctx context.Context, path, keyPath string) (audit.Report, error) {
@@ -96,7 +97,7 @@ func (a *app) auditKeyText(ctx context.Context, path string) ([]byte, error) {
 	}
 	defer c.Close()
 	key, err := c.AuditKey(ctx)
-	return []byte(key.PEM), err
+	return []byte(key.PEM), printableRefusal(err)
 }
 
 func (a *app) printAuditReport(found audit.Report) (err error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"text/tabwriter"
 
@@ -33,18 +34,58 @@ func (a *app) control(use, short string, body controlBody) *cobra.Command {
 			defer c.Close()
 			var r report
 			result, err := body(cmd.Context(), c, args, &r)
-			if refusal, ok := errors.AsType[*api.Error](err); ok {
-				return &api.Error{Status: refusal.Status, Message: printable(refusal.Message), Hint: printable(refusal.Hint)}
-			} else if err != nil {
-				return err
+			if err != nil {
+				return printableRefusal(err)
 			}
-			a.warn(r.warnings)
-			if a.json {
-				return a.printJSON(result)
-			}
-			return r.writeTo(a.stdout)
+			return a.printResult(result, &r)
 		},
 	}
+}
+
+// printResult prints a report's warnings, and then the report or, with --json, the result.
+func (a *app) printResult(result any, r *report) error {
+	if a.warn(r.warnings); a.json {
+		return a.printJSON(result)
+	}
+	return r.writeTo(a.stdout)
+}
+
+// printableRefusal makes the gateway's words safe for a terminal. Other errors stay as they are.
+func printableRefusal(err error) error {
+	refusal, ok := errors.AsType[*api.Error](err)
+	if !ok {
+		return err
+	}
+	return &api.Error{Status: refusal.Status, Message: printable(refusal.Message), Hint: printable(hintFor(refusal))}
+}
+
+// keepLines lets a refusal that quotes SQL keep its caret on a line of its own.
+func keepLines(err error) error {
+	refusal, ok := errors.AsType[*api.Error](err)
+	if !ok {
+		return err
+	}
+	lines := strings.Split(err.Error(), "\n")
+	for i := range lines {
+		lines[i] = printable(lines[i])
+	}
+	if hint := hintFor(refusal); refusal.Hint == "" && hint != "" {
+		lines = append(lines, "hint: "+hint)
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// hintFor is a refusal's own hint, or else one that suits the command line.
+func hintFor(refusal *api.Error) string {
+	switch {
+	case refusal.Hint != "":
+		return refusal.Hint
+	case refusal.Status == http.StatusUnauthorized:
+		return "check the profile's user and password, or that its token is still good"
+	case refusal.Status == http.StatusForbidden && strings.HasPrefix(refusal.Message, "denied "):
+		return `"weir policy explain RIGHT OBJECT" says why, and an owner or admin can give a right with "weir grant"`
+	}
+	return ""
 }
 
 func (a *app) controlClient() (*api.Client, error) {

@@ -120,7 +120,7 @@ func TestNewUsersProfileLogsInAndItsSourceKeyIsEnrolled(t *testing.T) {
 	c.expect("user create other --password-stdin", 1, "held no password")
 	c.stdin = "a chosen password\n"
 	c.expect("user password feed --password-stdin --profile feed.yaml --json", 0, `^\{"revision":3\}\n`)
-	c.expect("user list --profile feed.yaml", 1, "invalid credentials")
+	c.expect("user list --profile feed.yaml", 1, "invalid credentials\nhint: check the profile")
 	c.expect("user list", 0, `^NAME +ROLES +PASSWORD +KEYS\nadmin +admin +yes +0\nfeed +- +yes +1\n$`)
 }
 
@@ -157,6 +157,24 @@ weir grant read stream:orders.eu --to 'user:o'\''neil $(x)'
 	c.expect("role show traders", 0, "members +admin\ngrants +read on stream:ticks\n$")
 	c.expect("stream drop ticks", 0, "^dropped stream ticks\n$")
 	c.expect("stream show ticks", 1, `^weir: there is no stream "ticks"\nhint: `)
+}
+
+func TestRefusalsSayWhatToDoInTheCommandsOwnWords(t *testing.T) {
+	c := newConsole(t)
+	c.expect("user create ann --write-profile ann.yaml", 0, "")
+	c.expect("role create r --profile ann.yaml", 1, `^weir: denied create .*\nhint: "weir policy explain`)
+	c.expect("stream create s --profile ann.yaml", 1, `^weir: denied create .*\nhint: "weir policy explain`)
+	c.expect("sink show s", 1, `^weir: there is no sink "s"\nhint: "weir sink list"`)
+}
+
+func TestAuditExportReplacesNoFileAndLeavesNoneIfRefused(t *testing.T) {
+	c := newConsole(t)
+	c.expect("audit export admin.yaml", 1, "^weir: cannot write admin.yaml: ")
+	c.expect("user create ann --write-profile ann.yaml", 0, "")
+	c.expect("audit export audit.jsonl --profile ann.yaml", 1, "")
+	if _, err := os.Stat("audit.jsonl"); err == nil {
+		t.Error("a refused export left its file")
+	}
 }
 
 func TestReportsPassOnNoControlCharacter(t *testing.T) {

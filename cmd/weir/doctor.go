@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/node/doctor"
 )
 
@@ -24,7 +23,7 @@ where the gateway runs. It creates and changes nothing, and exits with 1 if a ch
 fails; a warning is no failure.`,
 		Example: "  weir doctor -c gateway/weir.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := node.LoadConfig(path)
+			config, err := loadConfig(path)
 			if err != nil {
 				return err
 			}
@@ -44,7 +43,7 @@ fails; a warning is no failure.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the config `file`")
+	configFlag(cmd, &path)
 	return cmd
 }
 

@@ -27,7 +27,7 @@ needs the gateway's config and key provider. It reads and writes no stream, and 
 all that it does go to the audit log.`,
 		Example: `  weir emergency -c gateway/weir.yaml --reason "the new bundle denies every admin"
   weir --profile emergency.yaml user alter alice --add-role admin`,
-		Args: cobra.NoArgs,
+		Args: cobra.ExactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			now := time.Now().UTC().Truncate(time.Second)
 			e := login.Emergency{ID: record.NewID(), Who: who, Issued: now, Expires: now.Add(lifetime)}
@@ -39,7 +39,7 @@ all that it does go to the audit log.`,
 			if _, err := os.Lstat(profilePath); err == nil {
 				return fmt.Errorf("cannot save the profile %s: %w\nhint: remove that file, or pass --write-profile FILE", profilePath, os.ErrExist)
 			}
-			config, err := node.LoadConfig(configPath)
+			config, err := loadConfig(configPath)
 			if err != nil {
 				return err
 			}
@@ -71,7 +71,7 @@ all that it does go to the audit log.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&configPath, "config", "c", "weir.yaml", "the gateway's config `file`")
+	configFlag(cmd, &configPath)
 	flags.StringVar(&reason, "reason", "", "why, as `text` for the audit log")
 	flags.StringVar(&who, "who", cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "keyholder"), "your `name`, for the audit log")
 	flags.DurationVar(&lifetime, "ttl", 15*time.Minute, "how long it lasts; at most 1h")

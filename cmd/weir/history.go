@@ -32,7 +32,7 @@ func historyCommand(a *app) *cobra.Command {
 }
 
 func historyFlags(cmd *cobra.Command, s *api.HistorySettings) {
-	cmd.Flags().StringVar(&s.Retain, "retain", "", "delete events after this `long`, as in 90d, or forever (the default)")
+	cmd.Flags().StringVar(&s.Retain, "retain", "", "delete events after this `span`, such as 90d, or forever (the default)")
 	cmd.Flags().StringVar(&s.Span, "span", "", "the `time` that a block covers, and that an event may wait for one (default 1h)")
 	cmd.Flags().Func("group", "store some fields apart, as `NAME=FIELD,…`, or none; repeatable", func(text string) error {
 		if s.Groups == nil {

@@ -52,7 +52,7 @@ func (a *app) withConfig(use, short string, body func(ctx context.Context, c *no
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := node.LoadConfig(path)
+			config, err := loadConfig(path)
 			if err != nil {
 				return err
 			}
@@ -61,13 +61,10 @@ func (a *app) withConfig(use, short string, body func(ctx context.Context, c *no
 			if err != nil {
 				return err
 			}
-			if a.warn(r.warnings); a.json {
-				return a.printJSON(result)
-			}
-			return r.writeTo(a.stdout)
+			return a.printResult(result, &r)
 		},
 	}
-	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the gateway's config `file`")
+	configFlag(cmd, &path)
 	return cmd
 }
 
@@ -107,7 +104,7 @@ func keysAcceptLoss(a *app) *cobra.Command {
 		return map[string]any{"accepted": true, "cancelled": r.cancelled(cancelled)}, err
 	})
 	cmd.Example = "  weir keys accept-loss -c gateway/weir.yaml"
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
 }
 

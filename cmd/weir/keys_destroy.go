@@ -105,7 +105,7 @@ The keys seal nothing from now on, so later records are safe. They open until th
 period ends, and until then "weir keys cancel" withdraws the order. After that the
 records are skipped. Backups from "weir keys export" keep the keys until you delete them.`
 	cmd.Flags().StringVar(&req.Grace, "grace", "", "the `time` in which the order can be cancelled, such as 72h, 30d or 0 (default 7d)")
-	cmd.Flags().BoolVar(&req.Confirm, "yes", false, "do not ask")
+	cmd.Flags().BoolVarP(&req.Confirm, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would be lost")
 	return cmd
 }

@@ -40,7 +40,7 @@ Give the public half to each source, by a way that does not pass through the gat
 func writeNewFile(path string, content []byte, mode os.FileMode) error {
 	err := smallfile.Create(path, content, mode)
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "open" {
-		return fmt.Errorf("%w\nhint: name a file that does not exist yet", err)
+		return fmt.Errorf("cannot write %s: %w\nhint: name a new file, in a folder that you may write to", path, failed.Err)
 	}
 	return err
 }

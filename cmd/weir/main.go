@@ -19,6 +19,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/weirproxy/weir/internal/client"
+	"github.com/weirproxy/weir/internal/node"
 )
 
 const (
@@ -61,6 +62,20 @@ func (a *app) profile() (*client.Profile, error) {
 	return client.LoadProfile(path)
 }
 
+// loadConfig loads the config that --config names.
+func loadConfig(path string) (*node.Config, error) {
+	config, err := node.LoadConfig(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w\nhint: name the gateway's config with -c FILE; \"weir init\" writes one", err)
+	}
+	return config, err
+}
+
+// configFlag adds --config to a command that cannot do without a gateway's config.
+func configFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVarP(path, "config", "c", "weir.yaml", "the gateway's config `file`")
+}
+
 // printJSON prints v to stdout, on one line.
 func (a *app) printJSON(v any) error {
 	var line bytes.Buffer
@@ -78,13 +93,6 @@ func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
-
-// A misuse is an error in how a command was called. It exits with status 2.
-type misuse struct{ error }
-
-func (m misuse) Unwrap() error { return m.error }
-
-func misusef(format string, args ...any) error { return misuse{fmt.Errorf(format, args...)} }
 
 var commands []func(*app) *cobra.Command
 
@@ -112,7 +120,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	message, status := err.Error(), exitFailure
 	if _, marked := errors.AsType[misuse](err); marked || !started {
-		status = exitMisuse
+		message, status = rewordFlags(cmd, message), exitMisuse
 		if !strings.Contains(message, "\nhint: ") {
 			message += fmt.Sprintf("\nhint: see %q", cmd.CommandPath()+" --help")
 		}
@@ -142,79 +150,9 @@ func rootCommand(a *app) *cobra.Command {
 	}
 	root.SetHelpCommand(helpCommand())
 	root.InitDefaultCompletionCmd()
+	arrangeHelp(root)
 	a.addCompletions(root)
 	return root
-}
-
-// helpCommand replaces cobra's, which takes an unknown topic for success.
-func helpCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "help [COMMAND]",
-		Short: "Explain a command",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, rest, err := cmd.Root().Find(args)
-			if err != nil {
-				return misuse{err}
-			}
-			if len(rest) > 0 {
-				return unknownCommand(topic, rest[0])
-			}
-			return topic.Help()
-		},
-	}
-}
-
-// prepare makes every command under cmd treat misuse alike. Whatever fails
-// before started is set was refused by cobra: a flag, or the arguments.
-func prepare(cmd *cobra.Command, started *bool) {
-	for _, sub := range cmd.Commands() {
-		prepare(sub, started)
-	}
-	if !cmd.Runnable() {
-		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
-		// Flags meant for a mistyped subcommand would otherwise take the blame.
-		cmd.SetFlagErrorFunc(func(failed *cobra.Command, err error) error {
-			if failed == cmd && cmd.Flags().NArg() > 0 {
-				return unknownCommand(cmd, cmd.Flags().Arg(0))
-			}
-			return err
-		})
-	}
-	if cmd.Args == nil && cmd.Use == cmd.Name() {
-		cmd.Args = cobra.ExactArgs(0)
-	}
-	if check := cmd.Args; check != nil {
-		cmd.Args = func(cmd *cobra.Command, args []string) error {
-			err := check(cmd, args)
-			if err != nil && !strings.Contains(err.Error(), "\nhint: ") {
-				return fmt.Errorf("%s: %w\nhint: the form is %q", cmd.Name(), err, cmd.UseLine())
-			}
-			return err
-		}
-	}
-	if body := cmd.RunE; body != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			*started = true
-			return body(cmd, args)
-		}
-	}
-}
-
-// needSubcommand is the body of a command that only groups others.
-func needSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return unknownCommand(cmd, args[0])
-	}
-	fmt.Fprintln(cmd.ErrOrStderr(), cmd.UsageString())
-	return misusef("%q needs one of the commands above", cmd.CommandPath())
-}
-
-func unknownCommand(parent *cobra.Command, name string) error {
-	parent.SuggestionsMinimumDistance = 2
-	if near := parent.SuggestionsFor(name); len(near) > 0 {
-		return misusef("%q has no command %q\nhint: did you mean %q?", parent.CommandPath(), name, near[0])
-	}
-	return misusef("%q has no command %q\nhint: see %q", parent.CommandPath(), name, parent.CommandPath()+" --help")
 }
 
 // closedPipe reports whether stdout's reader has gone, as after "| head". A

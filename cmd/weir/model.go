@@ -43,7 +43,7 @@ func modelFlags(cmd *cobra.Command, s *api.ModelSettings) {
 	text(&s.Where, "where", "learn only from the events that meet this `condition`")
 	text(&s.Kind, "kind", "the `kind` of model: default, seasonal, change or shape")
 	text(&s.Season, "season", "the `period` in which the series repeats: day (the default), or week")
-	text(&s.OnDrift, "on-drift", "`what` to do when it no longer fits an object: warn (the default), or relearn")
+	text(&s.OnDrift, "on-drift", "the `response` when it no longer fits an object: warn (the default), or relearn")
 	flags.Func("threshold", "alert above this `score` (default 0.5)", func(value string) error {
 		score, err := strconv.ParseFloat(value, 64)
 		if s.Threshold = &score; err != nil || !(score > 0 && score < 1) {

@@ -54,14 +54,14 @@ A record that was altered or planted is named on stderr and left out, and the ex
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the gateway's config `file`")
+	configFlag(cmd, &path)
 	cmd.Flags().Int32Var(&partition, "partition", 0, "read only this `partition`")
 	cmd.Flags().Int64Var(&offset, "offset", 0, "start at this `offset` of --partition")
 	return cmd
 }
 
 func (a *app) keyholder(ctx context.Context, path, command, topic string) (*node.Keyholder, error) {
-	config, err := node.LoadConfig(path)
+	config, err := loadConfig(path)
 	if err != nil {
 		return nil, err
 	}

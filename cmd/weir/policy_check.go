@@ -200,14 +200,6 @@ func (a *app) printTests(results []policies.TestResult, verbose bool) error {
 	return nil
 }
 
-// printResult prints a result for a command that may fail after printing it.
-func (a *app) printResult(result any, r *report) error {
-	if a.warn(r.warnings); a.json {
-		return a.printJSON(result)
-	}
-	return r.writeTo(a.stdout)
-}
-
 // sayIndented says the first line, and the others beneath it.
 func (r *report) sayIndented(text string) {
 	indent := ""

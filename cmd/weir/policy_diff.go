@@ -62,7 +62,7 @@ masks and clearances. A change counts as wider unless it is sure to give nothing
 			if r.changes(changes, traffic != ""); facts == (catalogFlags{}) {
 				r.warnings = []string{"without --state or --live, the catalog's users, owners and grants are left out"}
 			}
-			if err := a.present(&r, changes); err != nil && !closedPipe(err) {
+			if err := a.printResult(changes, &r); err != nil && !closedPipe(err) {
 				return err
 			}
 			if wider := slices.DeleteFunc(changes, func(c review.Change) bool { return !c.Widens }); strict && len(wider) > 0 {

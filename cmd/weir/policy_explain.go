@@ -64,19 +64,12 @@ func (q *inquiry[Answer]) command(a *app, use, short string) *cobra.Command {
 		}
 		var r report
 		q.print(&r, answer)
-		return a.present(&r, answer)
+		return a.printResult(answer, &r)
 	}
 	cmd.Flags().StringVar(&bundle, "bundle", "", "answer here, by the folder or tarball at this `path`")
 	facts.addTo(cmd)
 	atFlag(cmd, &q.question.At, "answer for this `moment`, or so long ago, such as 2h")
 	return cmd
-}
-
-func (a *app) present(r *report, result any) error {
-	if a.warn(r.warnings); a.json {
-		return a.printJSON(result)
-	}
-	return r.writeTo(a.stdout)
 }
 
 func atFlag(cmd *cobra.Command, at *time.Time, usage string) {

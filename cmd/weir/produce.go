@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/client/rows"
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 func init() { register(produceCommand) }
@@ -57,7 +57,7 @@ If the profile has a source key, the records are signed.`,
 	flags.SortFlags = false
 	flags.StringVar(&p.rows.Key, "key", "", "the column or JSON `field` that holds each record's key")
 	flags.StringVar(&p.op, "op", "", "the `operation`: insert, update or delete; delete with --key sends tombstones")
-	flags.StringArrayVar(&p.headers, "header", nil, "a header for every record, as `name=value`; may be repeated")
+	flags.StringArrayVar(&p.headers, "header", nil, "a header for every record, as `name=value`; repeatable")
 	flags.BoolVar(&p.dryRun, "dry-run", false, "print the records and send nothing; needs no profile")
 	rowsFlags(cmd, &p.rows)
 	return cmd
@@ -74,7 +74,7 @@ func rowsFlags(cmd *cobra.Command, o *rows.Options) {
 	flags.BoolVar(&o.NoHeader, "no-header", false, "CSV: no line names the columns")
 	flags.StringSliceVar(&o.Columns, "columns", nil, "CSV: `names` for the columns, in place of the header's")
 	flags.StringSliceVar(&o.Text, "text", nil, "CSV: `columns` to take as text even if they hold numbers; * for all")
-	flags.StringArrayVar(&o.Null, "null", nil, "CSV: a `cell` that means null, such as NA; may be repeated")
+	flags.StringArrayVar(&o.Null, "null", nil, "CSV: a `cell` that means null, such as NA; repeatable")
 }
 
 func (p *production) run(ctx context.Context, topic, path string) (err error) {
@@ -102,10 +102,7 @@ func (p *production) run(ctx context.Context, topic, path string) (err error) {
 }
 
 func (p *production) unreadable(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err // or the path would be there twice
-	}
-	return fmt.Errorf("cannot read %s: %w", p.input, err)
+	return smallfile.Unreadable(p.input, err)
 }
 
 func (p *production) print(ctx context.Context, input io.Reader) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -168,6 +169,23 @@ func kindOf(q api.Query) string {
 	return "query"
 }
 
+func withArticle(what string) string {
+	if what == "action" {
+		return "an " + what
+	}
+	return "a " + what
+}
+
+// absentAs words the lack of a sink or an action, which the gateway knows as queries.
+func absentAs(what string, err error) error {
+	refusal, ok := errors.AsType[*api.Error](err)
+	if !ok || refusal.Status != http.StatusNotFound {
+		return err
+	}
+	words := strings.NewReplacer("there is no query ", "there is no "+what+" ", `"weir query list"`, `"weir `+what+` list"`)
+	return &api.Error{Status: refusal.Status, Message: words.Replace(refusal.Message), Hint: words.Replace(refusal.Hint)}
+}
+
 func queryList(a *app, what string) *cobra.Command {
 	return a.control("list", "List the "+strings.Replace(what+"s", "ys", "ies", 1)+" that you may discover", func(ctx context.Context, c *api.Client, _ []string, r *report) (any, error) {
 		all, err := c.Queries(ctx)
@@ -186,16 +204,16 @@ func queryList(a *app, what string) *cobra.Command {
 func digits(n int64) string { return strconv.FormatInt(n, 10) }
 
 func queryShow(a *app, what string) *cobra.Command {
-	return a.control("show NAME", "Describe one "+what+", with the streams that it reads and how far it has got", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+	return a.control("show NAME", "Describe "+withArticle(what)+", with the streams that it reads and how far it has got", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		q, err := c.Query(ctx, args[0])
 		r.query(q)
-		return q, err
+		return q, absentAs(what, err)
 	})
 }
 
 func queryDrop(a *app, what string) *cobra.Command {
 	var keep bool
-	cmd := a.control("drop NAME", "Delete one "+what+", with its state and its streams", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+	cmd := a.control("drop NAME", "Delete "+withArticle(what)+", with its state and its streams", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		if what != "query" {
 			// The right to drop does not imply that to discover, so a failure here is for the drop to report.
 			if q, err := c.Query(ctx, args[0]); err == nil && kindOf(q.Query) != what {
@@ -205,7 +223,7 @@ func queryDrop(a *app, what string) *cobra.Command {
 		result, err := c.DropQuery(ctx, args[0], keep)
 		r.say("dropped %s %s", what, args[0])
 		r.warnings = result.Warnings
-		return result, err
+		return result, absentAs(what, err)
 	})
 	cmd.Flags().BoolVar(&keep, "keep-results", false, "leave the stream of its results")
 	return cmd

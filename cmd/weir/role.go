@@ -77,7 +77,7 @@ func clearanceFlag(cmd *cobra.Command, clearance **string) {
 }
 
 func roleDrop(a *app) *cobra.Command {
-	return a.control("drop NAME", "Remove a role with its grants", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+	return a.control("drop NAME", "Delete a role with its grants", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		r.say("dropped role %s", args[0])
 		outcome, err := c.DropRole(ctx, args[0])
 		r.warnings = outcome.Warnings

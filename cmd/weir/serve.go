@@ -23,7 +23,7 @@ flight finish. With --json, one line on stdout says where both listen, once they
 		Example: "  weir serve -c gateway/weir.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			load := func() (*node.Config, error) {
-				config, err := node.LoadConfig(path)
+				config, err := loadConfig(path)
 				if err != nil || !cmd.Flags().Changed("broker-id") {
 					return config, err
 				}
@@ -54,7 +54,7 @@ flight finish. With --json, one line on stdout says where both listen, once they
 			}
 		},
 	}
-	cmd.Flags().StringVarP(&path, "config", "c", "weir.yaml", "the config `file`")
+	configFlag(cmd, &path)
 	cmd.Flags().Int32Var(&broker, "broker-id", 0, "the `id` of the broker that this replica is beside, so that all can share one config")
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/control/api"
 )
@@ -58,7 +59,7 @@ func userEnrol(a *app) *cobra.Command {
 
 func userRotateKey(a *app) *cobra.Command {
 	var key enrolFlags
-	var overlap time.Duration
+	overlap := 24 * time.Hour
 	cmd := a.control("rotate-key NAME --public-key FILE", "Enrol a source's next key, and let its others expire after an overlap", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		user, err := key.enrol(ctx, c, args[0], overlap.String())
 		r.sourceKeys(user)
@@ -66,7 +67,12 @@ func userRotateKey(a *app) *cobra.Command {
 	})
 	cmd.Example = "  weir user rotate-key exchange --public-key next.pub --overlap 72h"
 	key.addTo(cmd)
-	cmd.Flags().DurationVar(&overlap, "overlap", 24*time.Hour, "how long the other keys go on working")
+	cmd.Flags().Func("overlap", "how long the other keys go on working: a `span` such as 12h or 3d (default 24h)", func(text string) (err error) {
+		if overlap, err = time.ParseDuration(text); err != nil { // the gateway judges its range
+			overlap, err = audit.ParseSpan(text)
+		}
+		return err
+	})
 	return cmd
 }
 

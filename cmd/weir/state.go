@@ -84,7 +84,7 @@ func applyCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "list the changes, and make none")
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the grants, views, users and roles that the files leave out; never a stream")
-	cmd.Flags().BoolVar(&options.Confirmed, "yes", false, "also make changes that protect less, or let the broker delete records")
+	cmd.Flags().BoolVarP(&options.Confirmed, "yes", "y", false, "also make changes that protect less, or let the broker delete records")
 	return cmd
 }
 

@@ -163,7 +163,7 @@ func userAlter(a *app) *cobra.Command {
 }
 
 func userDrop(a *app) *cobra.Command {
-	return a.control("drop NAME", "Remove a user with its grants and keys", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+	return a.control("drop NAME", "Delete a user with its grants and keys", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		r.say("dropped user %s", args[0])
 		outcome, err := c.DropUser(ctx, args[0])
 		r.warnings = outcome.Warnings

@@ -132,7 +132,7 @@ func (a *app) writeReceipt(path string, envelope []byte) error {
 		return err
 	}
 	if err := writeNewFile(path, envelope, 0o600); err != nil { // it holds the record in the clear
-		return fmt.Errorf("cannot write the receipt: %w", err)
+		return err
 	}
 	fmt.Fprintf(a.stderr, "wrote %s; check it with \"weir receipt %[1]s --key SOURCE.pub\"\n", printable(path))
 	return nil

@@ -91,18 +91,6 @@ func setOnce(field *string) func(string) error {
 	}
 }
 
-// keepLines lets a refusal that quotes SQL keep its caret on a line of its own.
-func keepLines(err error) error {
-	if _, ok := errors.AsType[*api.Error](err); !ok {
-		return err
-	}
-	lines := strings.Split(err.Error(), "\n")
-	for i := range lines {
-		lines[i] = printable(lines[i])
-	}
-	return errors.New(strings.Join(lines, "\n"))
-}
-
 func viewList(a *app) *cobra.Command {
 	cmd := a.control("list", "List the views that you may discover", func(ctx context.Context, c *api.Client, _ []string, r *report) (any, error) {
 		views, err := c.Views(ctx)

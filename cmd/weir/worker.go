@@ -30,7 +30,6 @@ encrypted batches over mutual TLS, cannot decrypt, and stores nothing. It prints
 once it listens.`,
 		Example: `  weir worker init rented
   weir worker --credentials rented/worker.pem --listen :9400`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if credentialsPath == "" {
 				return misusef(`give --credentials the %s that "weir worker init" wrote`, node.WorkerFile)
@@ -43,7 +42,7 @@ once it listens.`,
 			defer stop()
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 			if err != nil {
-				return fmt.Errorf("%w\nhint: choose another address with --listen", err)
+				return fmt.Errorf("cannot listen on %q: %w\nhint: choose another address with --listen", listen, err)
 			}
 			if tethered {
 				go func() {
