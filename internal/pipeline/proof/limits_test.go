@@ -10,7 +10,7 @@ import (
 func TestAReportListsAThousandFindingsAndCountsTheRest(t *testing.T) {
 	report, err := Check(t.Context(), "quotes", func(_ context.Context, at Cursor) (page Page, _ error) {
 		for range 1001 {
-			page.Findings.Add(Finding{Kind: Unordered})
+			page.Add(Finding{Kind: Unordered})
 		}
 		if at.Partition == 0 {
 			page.Next = &Cursor{Partition: 1}
