@@ -136,12 +136,18 @@ func (c *cohort) read(cur *cursor, f *wire.Fetch) {
 	default:
 		cur.starved = cur.behind()
 		cur.pause = min(max(2*cur.pause, firstPoll), lastPoll)
-		cur.pollAt = now.Truncate(cur.pause).Add(cur.pause) // on a common beat, so that polls share requests
+		cur.pollAt = nextBeat(now, cur.pause)
 	}
 	if quiet := c.untilEnd || now.Sub(cur.heard) > c.cfg.Idle; quiet && !cur.behind() && !cur.Idle && t.input.Timed() {
 		cur.Idle, c.moved = true, true
 		t.input.Settle()
 	}
+}
+
+// nextBeat is common to all cursors, so that their polls share requests. Truncate alone would drop the
+// monotonic clock, and a poll that was planned while the time of day was ahead would wait for that time.
+func nextBeat(now time.Time, period time.Duration) time.Time {
+	return now.Add(period - now.Sub(now.Truncate(period)))
 }
 
 func (c *cohort) checkParts(t *track) error {
