@@ -17,6 +17,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
@@ -285,11 +286,11 @@ func TestWhatTheStandardLibraryWritesIsReadBack(t *testing.T) {
 }
 
 func FuzzEveryRowIsValidJSON(f *testing.F) {
-	for _, seed := range []string{cleanTable, "sep=;\na;b\n1,5;\"x\"\"\"\n", "[{\"a\":[1]},\n2]", "{\"a\":1}\n", "\xff\xfea\x00", "t\n\n,a\n1,1'000\n"} {
+	for _, seed := range []string{cleanTable, "sep=;\na;b\n1,5;\"x\"\"\"\n", "[{\"a\":[1]},\n2]", "{\"a\":1}\n", "\xff\xfea\x00", "t\n\n,a\n1,1'000\n", "a,b\n1,31/01/2024\n"} {
 		f.Add([]byte(seed), uint8(0))
 	}
 	variants := []Options{{}, {Key: "a"}, {Format: JSON}, {Format: CSV}, {NoHeader: true}, {HeaderLine: 2}, {Decimal: "comma"},
-		{Delimiter: " "}, {Columns: []string{"", "b"}}}
+		{Delimiter: " "}, {Columns: []string{"", "b"}}, {FindDates: true}, {Dates: monthFirst}}
 	f.Fuzz(func(t *testing.T, content []byte, variant uint8) {
 		o := variants[int(variant)%len(variants)]
 		got, _ := drain(bytes.NewReader(content), o)
@@ -330,4 +331,32 @@ func TestDatesThatEndInTheirYearAreReadOnlyWhereTheOrderIsKnown(t *testing.T) {
 			t.Errorf("%s gives %q", c.cells, got)
 		}
 	}
+}
+
+func FuzzRewrittenDateIsTheSameDay(f *testing.F) {
+	for _, seed := range []string{"31/01/2024", "1/31/2024 09:30", "29.02.2024T10:00", " 1 feb 2024", "02-January-2024", "3 Apples 2024"} {
+		f.Add(seed, false)
+		f.Add(seed, true)
+	}
+	f.Fuzz(func(t *testing.T, cell string, isMonthFirst bool) {
+		new(dateColumn).observe(cell, 1)
+		order, layouts := dayFirst, []string{"2 Jan 2006", "2 January 2006", "2 1 2006"}
+		if isMonthFirst {
+			order, layouts[2] = monthFirst, "1 2 2006"
+		}
+		got, ok := isoDate(cell, order)
+		if !ok {
+			return
+		}
+		date, clock := got[:len(time.DateOnly)], got[len(time.DateOnly):]
+		written, kept := strings.CutSuffix(strings.TrimSpace(cell), clock)
+		written = strings.NewReplacer(".", " ", "/", " ", "-", " ").Replace(written)
+		same := slices.ContainsFunc(layouts, func(layout string) bool {
+			day, err := time.Parse(layout, written)
+			return err == nil && day.Format(time.DateOnly) == date
+		})
+		if !kept || !same {
+			t.Fatalf("%q, %s, became %q", cell, order, got)
+		}
+	})
 }
