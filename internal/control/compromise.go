@@ -177,7 +177,7 @@ func (c *caller) rotateFor(ctx context.Context, state *catalog.State, done *api.
 		return fmt.Errorf("the keys that it could reach were not rotated: %w", err)
 	}
 	for name := range due {
-		c.reportKeys(record.Rotate, record.Stream.Named(name), "rotated the keys, because %s is compromised", done.User)
+		c.reportChange(record.Rotate, record.Stream.Named(name), "rotated the keys, because %s is compromised", done.User)
 		done.Rotated = append(done.Rotated, name)
 	}
 	slices.Sort(done.Rotated)

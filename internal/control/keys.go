@@ -169,10 +169,10 @@ func (c *caller) rotateKeys(ctx context.Context, req api.RotateKeys) (api.Outcom
 		return api.Outcome{}, err
 	}
 	if req.All {
-		c.reportKeys(record.Rotate, record.TheCluster, "rotated all data keys")
+		c.reportChange(record.Rotate, record.TheCluster, "rotated all data keys")
 	}
 	for _, name := range req.Streams {
-		c.reportKeys(record.Rotate, record.Stream.Named(name), "rotated the data keys")
+		c.reportChange(record.Rotate, record.Stream.Named(name), "rotated the data keys")
 		// So that the new epoch can be seen at once. Failing that, the next write makes it.
 		if stream := state.Streams[name]; stream != nil && stream.Protected() && stream.Subject == "" {
 			_, _ = c.config.Keys.StreamKey(ctx, stream.ID, stream.Label, 0)
@@ -193,7 +193,7 @@ func (c *caller) spreadKeys(ctx context.Context, warnings ...string) (api.Outcom
 	return outcome(state, warnings...), nil
 }
 
-func (c *caller) reportKeys(right record.Right, o record.Object, format string, args ...any) {
+func (c *caller) reportChange(right record.Right, o record.Object, format string, args ...any) {
 	c.config.Events(record.Event{Kind: record.Changed, Right: right, Object: o, Reason: fmt.Sprintf(format, args...), Peer: c.peer}.By(c.who))
 }
 
@@ -204,7 +204,7 @@ func (c *caller) rotateSigningKey(ctx context.Context, _ struct{}) (key api.Sign
 	if key.ID, err = c.config.Keys.RotateSigning(ctx, c.who.Name); err != nil {
 		return key, err
 	}
-	c.reportKeys(record.Rotate, record.TheCluster, "rotated the signing key to %s", key.ID)
+	c.reportChange(record.Rotate, record.TheCluster, "rotated the signing key to %s", key.ID)
 	key.Outcome, err = c.spreadKeys(ctx)
 	return key, err
 }
@@ -214,7 +214,7 @@ func (c *caller) rewrapKeys(ctx context.Context, _ struct{}) (api.Outcome, error
 		return api.Outcome{}, err
 	}
 	// Before, since the replicas go on with it whatever becomes of this request.
-	c.reportKeys(record.Rotate, record.TheCluster, "asked for all keys to be rewrapped")
+	c.reportChange(record.Rotate, record.TheCluster, "asked for all keys to be rewrapped")
 	lacking, err := c.config.Keys.Rewrap(ctx, c.who.Name)
 	if err != nil {
 		return api.Outcome{}, err
@@ -238,6 +238,6 @@ func (c *caller) exportKeys(ctx context.Context, req api.ExportKeys) (backup api
 	if err != nil {
 		return backup, err
 	}
-	c.reportKeys(record.Rotate, record.TheCluster, "exported a backup of %d keys, leaving out %d that are lost", done.Keys, len(done.Lost))
+	c.reportChange(record.Rotate, record.TheCluster, "exported a backup of %d keys, leaving out %d that are lost", done.Keys, len(done.Lost))
 	return api.Backup{File: file, Keys: done.Keys, Lost: dataKeys(done.Lost, ownersIn(c.state()), func(record.ID) bool { return true })}, nil
 }

@@ -104,7 +104,7 @@ func (c *caller) destroyKeys(ctx context.Context, req api.DestroyKeys) (api.Orde
 	if err != nil {
 		return api.Ordered{}, noSuchKeys(s, err)
 	}
-	c.reportKeys(record.Destroy, ownersIn(c.state()).object(s.Stream), "ordered the destruction %s, of %s, in %v", id, s, grace)
+	c.reportChange(record.Destroy, ownersIn(c.state()).object(s.Stream), "ordered the destruction %s, of %s, in %v", id, s, grace)
 	var warnings []string
 	if grace == 0 {
 		if err := c.config.Keys.Tend(ctx); err != nil {
@@ -132,7 +132,7 @@ func (c *caller) cancelDestruction(ctx context.Context, name string, _ struct{})
 		} else if err != nil {
 			return api.Ordered{}, err
 		}
-		c.reportKeys(record.Destroy, o, "cancelled the destruction %s", d.ID)
+		c.reportChange(record.Destroy, o, "cancelled the destruction %s", d.ID)
 		return c.ordered(ctx, d.ID)
 	}
 	return api.Ordered{}, refuse(http.StatusNotFound, "there is no destruction %.40q\nhint: \"weir keys list\" shows those that you may cancel", name)

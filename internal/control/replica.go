@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -62,9 +61,6 @@ func (c *caller) adjust(ctx context.Context, req api.Adjust) (api.Replica, error
 	if err := c.need(record.Adjust, record.TheCluster); err != nil {
 		return api.Replica{}, err
 	}
-	audit := func(format string, value any) {
-		c.config.Events(record.Event{Kind: record.Changed, Right: record.Adjust, Object: record.TheCluster, Reason: fmt.Sprintf(format, value), Peer: c.peer}.By(c.who))
-	}
 	switch {
 	case req.LogLevel == "":
 	case !slices.Contains(logLevels, req.LogLevel):
@@ -72,11 +68,11 @@ func (c *caller) adjust(ctx context.Context, req api.Adjust) (api.Replica, error
 	case c.config.LogLevel == nil:
 		return api.Replica{}, conflict("the program that runs this gateway does not let its log be adjusted")
 	default:
-		audit("set this replica's log level to %s", req.LogLevel)
+		c.reportChange(record.Adjust, record.TheCluster, "set this replica's log level to %s", req.LogLevel)
 		_ = c.config.LogLevel.UnmarshalText([]byte(req.LogLevel)) // one of logLevels
 	}
 	if req.Withdrawn != nil {
-		audit("set this replica's withdrawn to %t", *req.Withdrawn)
+		c.reportChange(record.Adjust, record.TheCluster, "set this replica's withdrawn to %t", *req.Withdrawn)
 		c.withdrawn.Store(*req.Withdrawn)
 	}
 	return c.showReplica(ctx)
@@ -91,7 +87,7 @@ func stop(right record.Right) handler {
 		if c.config.Stop == nil {
 			return api.Outcome{}, refuse(http.StatusConflict, "the program that runs this gateway does not let it be stopped from outside")
 		}
-		c.config.Events(record.Event{Kind: record.Changed, Right: right, Object: record.TheCluster, Reason: "asked this replica to stop", Peer: c.peer}.By(c.who))
+		c.reportChange(right, record.TheCluster, "asked this replica to stop")
 		c.config.Stop(right)
 		return outcome(c.state()), nil
 	})

@@ -65,7 +65,7 @@ func (c *caller) endSession(_ context.Context, id string) (api.Outcome, error) {
 			return api.Outcome{}, err
 		}
 	}
-	c.config.Events(record.Event{Kind: record.Changed, Right: record.Alter, Object: user, Reason: "ended its " + visible[i].Via + " session from " + visible[i].Peer, Peer: c.peer}.By(c.who))
+	c.reportChange(record.Alter, user, "ended its %s session from %s", visible[i].Via, visible[i].Peer)
 	visible[i].End()
 	return outcome(c.state()), nil
 }
