@@ -3,10 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/smallfile"
 )
 
 func init() { register(auditCommand) }
@@ -125,7 +124,7 @@ func auditExport(a *app) *cobra.Command {
 			if len(args) == 0 || args[0] == "-" {
 				err = export(a.stdout)
 			} else {
-				err = exportTo(args[0], export)
+				err = explainCreation(args[0], smallfile.CreateWith(args[0], 0o600, export))
 			}
 			if err == nil {
 				fmt.Fprintf(a.stderr, "exported %d entries\n", lines-1)
@@ -135,18 +134,6 @@ func auditExport(a *app) *cobra.Command {
 	}
 	pastFlag(cmd, &req.Since, "since", "from this `time`")
 	return cmd
-}
-
-// exportTo writes a new file. It replaces nothing, and leaves no file if write fails.
-func exportTo(path string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w\nhint: name a new file, in a folder that you may write to", path, errors.Unwrap(err))
-	}
-	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
-		return errors.Join(os.Remove(path), err)
-	}
-	return nil
 }
 
 func auditKey(a *app) *cobra.Command {

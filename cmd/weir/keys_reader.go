@@ -38,7 +38,10 @@ Give the public half to each source, by a way that does not pass through the gat
 }
 
 func writeNewFile(path string, content []byte, mode os.FileMode) error {
-	err := smallfile.Create(path, content, mode)
+	return explainCreation(path, smallfile.Create(path, content, mode))
+}
+
+func explainCreation(path string, err error) error {
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "open" {
 		return fmt.Errorf("cannot write %s: %w\nhint: name a new file, in a folder that you may write to", path, failed.Err)
 	}

@@ -56,16 +56,27 @@ func Unreadable(path string, err error) error {
 // Create writes and syncs a new file, and removes it if that fails. If anything is at
 // path, even a link that leads nowhere, it is left alone and the error is fs.ErrExist.
 func Create(path string, data []byte, mode fs.FileMode) error {
+	return CreateWith(path, mode, writing(data))
+}
+
+// CreateWith is Create for content that is written as it comes.
+func CreateWith(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	return fill(file, data)
+	return fill(file, write)
 }
 
-func fill(file *os.File, data []byte) error {
-	_, err := file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
+func fill(file *os.File, write func(io.Writer) error) error {
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return nil

@@ -85,7 +85,7 @@ func TestAFailedWriteLeavesNoFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := fill(readOnly, []byte("key")); err == nil {
+	if err := fill(readOnly, writing([]byte("key"))); err == nil {
 		t.Error("the write did not fail")
 	}
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {

@@ -2,9 +2,7 @@ package statefile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/internal/yamlfile"
 )
 
@@ -61,8 +60,8 @@ func isYAML(name string) bool {
 // visit follows links: a folder that was passed over would be pruned.
 func (l *loader) visit(path string, depth int) error {
 	info, err := os.Stat(path)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot read %s: %w", path, failed.Err)
+	if err != nil {
+		return smallfile.Unreadable(path, err)
 	}
 	switch l.files++; {
 	case l.files > maxFiles || depth > maxDepth:
