@@ -132,10 +132,16 @@ func streamShow(a *app) *cobra.Command {
 }
 
 func streamDrop(a *app) *cobra.Command {
-	return a.control("drop NAME", "Delete a stream with its topic, records and grants", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+	var yes bool
+	cmd := a.control("drop NAME", "Delete a stream with its topic, records and grants", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
+		if !yes && isTerminal(a.stdin) && !a.agrees(ctx, "Delete "+printable(args[0])+" and its records for good?") {
+			return nil, errors.New("did not delete the stream\nhint: \"weir stream detach\" leaves its topic")
+		}
 		r.say("dropped stream %s", args[0])
 		return c.DropStream(ctx, args[0])
 	})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask, as when standard input is no terminal")
+	return cmd
 }
 
 func streamAttach(a *app) *cobra.Command {
