@@ -187,3 +187,24 @@ func FuzzMatchAgreesWithRegexp(f *testing.F) {
 		}
 	})
 }
+
+func FuzzWhatNamesAThingIsRefusedOrReadsBack(f *testing.F) {
+	for _, text := range []string{"stream:a.*", "cluster", "east:0f5c3a9e7b1d4c62a8e0f1b2c3d4e5f6", "key.id", "header:x", "customer.id"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if object, err := record.ParseObject(text); err == nil {
+			if again, err := record.ParseObject(object.String()); err != nil || again != object {
+				t.Errorf("%q is the object %v, and then %v, %v", text, object, again, err)
+			}
+		}
+		if mirror, err := ParseMirror(text); err == nil && !strings.EqualFold(mirror.String(), text) {
+			t.Errorf("%q is the mirror %v", text, mirror)
+		}
+		if field, err := ParseSubjectField(text); err == nil {
+			if !strings.HasSuffix(text, field.Header+strings.Join(field.Path, ".")) || field.Header == "" && !field.InKey && len(field.Path) == 0 {
+				t.Errorf("%q is the field %+v", text, field)
+			}
+		}
+	})
+}

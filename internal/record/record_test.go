@@ -80,6 +80,7 @@ func TestScopeIsPartOfAPrincipalsKey(t *testing.T) {
 
 func FuzzHeaders(f *testing.F) {
 	f.Add(2, headers("weir-op", "insert", "k", "").Encoded)
+	f.Add(2, headers("traceparent", "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", "tracestate", "a=b").Encoded)
 	f.Fuzz(func(t *testing.T, count int, encoded []byte) {
 		h, seen := Headers{count, encoded}, 0
 		for range h.All() {
@@ -87,6 +88,9 @@ func FuzzHeaders(f *testing.F) {
 		}
 		if h.Valid() && seen != count {
 			t.Errorf("valid with %d headers, and %d were yielded", count, seen)
+		}
+		if trace := h.Trace(); !trace.Valid() || trace.Count > min(seen, 2) {
+			t.Errorf("its trace is %q", trace.Encoded)
 		}
 	})
 }

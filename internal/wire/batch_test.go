@@ -141,8 +141,12 @@ func FuzzBatch(f *testing.F) {
 		batch := AppendProduced(nil, NoProducer, codec, small)
 		f.Add(batch[:headerSize], batch[headerSize:])
 	}
+	f.Add([]byte{0, 0, 0, 1}, make([]byte, 6))
 	f.Fuzz(func(t *testing.T, header, body []byte) {
 		_, _, _ = CutBatch(header)
+		if m, err := ParseMarker(&record.Record{Key: header, Value: body}); err == nil && m.Commit != bytes.Equal(header, []byte{0, 0, 0, 1}) {
+			t.Errorf("as a marker, it is %+v", m)
+		}
 		if len(header) < headerSize {
 			return
 		}

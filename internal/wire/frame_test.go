@@ -88,3 +88,37 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+func FuzzResponse(f *testing.F) {
+	for key := range int16(kmsg.MaxKey + 1) {
+		if resp := kmsg.ResponseForKey(key); resp != nil {
+			resp.SetVersion(resp.MaxVersion())
+			f.Add(uint8(key), uint8(0), AppendResponse(nil, 1, resp)[8:])
+		}
+	}
+	brokers := &kmsg.MetadataResponse{Version: 12, Brokers: []kmsg.MetadataResponseBroker{{NodeID: 1, Host: "inner", Port: 9092}}}
+	f.Add(uint8(kmsg.Metadata), uint8(brokers.MaxVersion()-brokers.Version), AppendResponse(nil, 1, brokers)[8:])
+	f.Fuzz(func(t *testing.T, key, older uint8, body []byte) {
+		req := kmsg.RequestForKey(int16(key))
+		if req == nil {
+			return
+		}
+		req.SetVersion(max(0, req.MaxVersion()-int16(older)))
+		resp, err := ParseResponse(append([]byte{0, 0, 0, 1}, body...), 1, req)
+		if err != nil {
+			return
+		}
+		outer := Address{"outer", 1}
+		_ = RewriteAddresses(resp, func(int32, Address) (Address, error) { return outer, nil })
+		again, err := ParseResponse(bytes.Join(ResponseFrame(1, resp).Parts, nil)[4:], 1, req)
+		if err != nil {
+			t.Fatalf("what was parsed cannot be sent on: %v", err)
+		}
+		_ = RewriteAddresses(again, func(node int32, sent Address) (Address, error) {
+			if sent != outer {
+				t.Errorf("a client is told that broker %d is at %v", node, sent)
+			}
+			return sent, nil
+		})
+	})
+}

@@ -248,6 +248,9 @@ func FuzzPEM(f *testing.F) {
 		if key, err := LoadKey(text, ""); err == nil && key.public.Check() != nil {
 			t.Error("loaded a key that cannot be enrolled")
 		}
+		if chain, _ := ParseCertificates(text); len(chain) > 1 && chain[0].IsCA && !chain[len(chain)-1].IsCA {
+			t.Error("an authority comes before a leaf")
+		}
 		if key, err := ParsePublicKey(text); err == nil && key.Check() != nil {
 			t.Error("read a key that cannot be enrolled")
 		}

@@ -246,3 +246,16 @@ func FuzzAnyIndexIsReadOrRefused(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAnyValuesComeBackFromTheirBlocks(f *testing.F) {
+	f.Add([]byte(`{"a": 1, "who": "x"}`), []byte(`{"a":-0,"\u0062":[{}]}`))
+	f.Add([]byte(`{"a":1,"a":2}`), []byte("\x00text"))
+	s := newShelf(f, f.TempDir(), nil)
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		rows := []record.Row{rowOf(string(first)), rowOf(string(second))}
+		got := s.rows(s.store(rows...))
+		if want := []string{describe(&rows[0]), describe(&rows[1])}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}

@@ -77,16 +77,38 @@ func TestMatchingIsLinearAndGivesUpAtItsLimit(t *testing.T) {
 	}
 }
 
+// likeMismatch tries a pattern, whose escape is "!", both as a constant and from a column.
+func likeMismatch(pattern, subject string) bool {
+	asRegex := strings.NewReplacer("!!", "!", "!%", "%", "!_", "_", "%", ".*", "_", ".", "!", "(")
+	oracle, mistake := regexp.Compile("(?s)^" + asRegex.Replace(regexp.QuoteMeta(pattern)) + "$")
+	for _, given := range []*Expr{text(pattern), Column(1, stringType)} {
+		var got Value
+		e, err := Call("LIKE", Column(0, stringType), given, text("!"))
+		if err == nil {
+			got, err = run(e, OfString(subject), OfString(pattern))
+		}
+		if (err == nil) != (mistake == nil) || err == nil && got.True() != oracle.MatchString(subject) {
+			return true
+		}
+	}
+	return false
+}
+
 func TestLikeAgreesWithARegularExpression(t *testing.T) {
-	asRegex := strings.NewReplacer("!!", "!", "!%", "%", "!_", "_", "%", ".*", "_", ".")
 	forAll(t, 10000, func(t *rapid.T) {
 		pattern, subject := drawPieces(t, 6, "a", "%", "_", "é", "!%", "!_", "!!"), drawPieces(t, 6, "a", "é", "%", "_", "!")
-		want := regexp.MustCompile("^" + asRegex.Replace(pattern) + "$").MatchString(subject)
-		for _, given := range []*Expr{text(pattern), Column(1, stringType)} {
-			got, err := run(call("LIKE", Column(0, stringType), given, text("!")), OfString(subject), OfString(pattern))
-			if err != nil || got.True() != want {
-				t.Fatalf("%q LIKE %q is %v, %v", subject, pattern, got, err)
-			}
+		if likeMismatch(pattern, subject) {
+			t.Fatalf("%q LIKE %q", subject, pattern)
+		}
+	})
+}
+
+func FuzzLike(f *testing.F) {
+	f.Add("a%_!%é", "abc%é")
+	f.Add("%a%b!", "ab")
+	f.Fuzz(func(t *testing.T, pattern, subject string) {
+		if len(pattern) <= maxPattern && len(subject) < 1000 && utf8.ValidString(pattern) && utf8.ValidString(subject) && likeMismatch(pattern, subject) {
+			t.Errorf("%q LIKE %q", subject, pattern)
 		}
 	})
 }

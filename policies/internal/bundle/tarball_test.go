@@ -64,7 +64,11 @@ func FuzzUnpack(f *testing.F) {
 	unzipped, _ := gzip.NewReader(bytes.NewReader(signed))
 	_, _ = plain.ReadFrom(unzipped)
 	f.Add(plain.Bytes())
+	f.Add(public)
 	f.Fuzz(func(t *testing.T, plain []byte) {
+		if keys, err := ParseKeys(plain); (err == nil) != (len(keys) > 0) {
+			t.Errorf("as keys, it gives %v and %v", keys, err)
+		}
 		var packed bytes.Buffer
 		zipper, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression)
 		_, _ = zipper.Write(plain)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/open-policy-agent/opa/v1/ast"
 )
 
 // Go's own decoder, which forgives case and repeats, stands for the subscriber's.
@@ -47,6 +49,22 @@ func FuzzDottedPathKeepsEveryName(f *testing.F) {
 		path, each := dottedPath(field)
 		if path != nil && (slices.Contains(path, "") || strings.Join(path, ".") != strings.ReplaceAll(field, "[*]", "") || each != strings.HasSuffix(field, "[*]")) {
 			t.Errorf("got %q, %v", path, each)
+		}
+	})
+}
+
+func FuzzAMaskIsRefusedOrHidesOnePart(f *testing.F) {
+	f.Add(`{"field": "card.number", "kind": "keep_last", "n": 4}`)
+	f.Add(`{"in": "key", "only": ["id", ["a.b", "c"], "*.x"]}`)
+	f.Add(`{"in": "headers", "field": "x-user", "kind": "hash"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		value, err := ast.ValueFromReader(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		got, err := parseMasks([]*ast.Term{ast.NewTerm(value), ast.NewTerm(value)})
+		if edited := slices.DeleteFunc([]edits{got.key, got.value, got.headers}, edits.none); (err == nil) != (len(edited) == 1) {
+			t.Errorf("got %+v, %v", got, err)
 		}
 	})
 }
