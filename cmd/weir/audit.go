@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/audit"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/smallfile"
@@ -31,7 +32,7 @@ func auditCommand(a *app) *cobra.Command {
 // pastFlag adds a flag that takes a time, or how long ago.
 func pastFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
 	cmd.Flags().Func(name, usage+": 2h, 7d, 2026-03-01 or 2026-03-01T09:30:00Z", func(text string) (err error) {
-		*t, err = audit.ParsePast(text, time.Now().UTC())
+		*t, err = calendar.Past(text, time.Now().UTC(), time.UTC)
 		return err
 	})
 }

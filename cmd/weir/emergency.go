@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/record"
@@ -18,7 +19,7 @@ func init() { register(emergencyCommand) }
 
 func emergencyCommand(a *app) *cobra.Command {
 	var configPath, profilePath, reason, who, control, ca string
-	var lifetime time.Duration
+	lifetime := 15 * time.Minute
 	cmd := &cobra.Command{
 		Use:   "emergency --reason TEXT",
 		Short: "Log in as an admin with the keys, when policy locks everyone out",
@@ -74,7 +75,10 @@ all that it does go to the audit log.`,
 	configFlag(cmd, &configPath)
 	flags.StringVar(&reason, "reason", "", "why, as `text` for the audit log")
 	flags.StringVar(&who, "who", cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "keyholder"), "your `name`, for the audit log")
-	flags.DurationVar(&lifetime, "ttl", 15*time.Minute, "how long it lasts; at most 1h")
+	flags.Func("ttl", "how long it lasts: a `span` of at most 1h (default 15m)", func(text string) (err error) {
+		lifetime, err = calendar.Span(text)
+		return err
+	})
 	flags.StringVar(&profilePath, "write-profile", "emergency.yaml", "the new `file` for the profile")
 	flags.StringVar(&control, "control", "", "the control API's `URL` (default: from --profile, or the config)")
 	flags.StringVar(&ca, "ca", "", "the `file` of the authority behind the gateway's certificate (default: the one that \"weir init\" wrote)")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirproxy/weir/internal/audit"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/control/api"
 )
@@ -68,9 +68,7 @@ func userRotateKey(a *app) *cobra.Command {
 	cmd.Example = "  weir user rotate-key exchange --public-key next.pub --overlap 72h"
 	key.addTo(cmd)
 	cmd.Flags().Func("overlap", "how long the other keys go on working: a `span` such as 12h or 3d (default 24h)", func(text string) (err error) {
-		if overlap, err = time.ParseDuration(text); err != nil { // the gateway judges its range
-			overlap, err = audit.ParseSpan(text)
-		}
+		overlap, err = calendar.Span(text)
 		return err
 	})
 	return cmd

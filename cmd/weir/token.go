@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirproxy/weir/internal/audit"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
@@ -64,7 +64,7 @@ alone on stdout. It can never do more than you still may, and sees the rows and 
 	flags.StringArrayVar(&req.Groups, "group", nil, "a consumer group's `name` that it may use, or a pattern; repeatable")
 	flags.StringArrayVar(&req.Transactions, "transaction", nil, "a transactional `id` that it may use, or a pattern; repeatable")
 	flags.Func("ttl", "how long it lasts: a `span` such as 15m, 12h or 30d (default 24h)", func(text string) error {
-		span, err := audit.ParseSpan(text)
+		span, err := calendar.Span(text)
 		req.Seconds = int64(span / time.Second)
 		return err
 	})

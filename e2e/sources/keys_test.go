@@ -91,7 +91,8 @@ func TestBothKeysSignDuringAnOverlapAndOnlyTheNewOneAfterIt(t *testing.T) {
 	rotate := func(overlap string) *exec.Cmd {
 		return s.Admin.Weir("user", "rotate-key", "exchange", "--public-key", keyFile("rsa.pub"), "--overlap", overlap)
 	}
-	fails(t, rotate("-1h"), "the overlap cannot be")
+	fails(t, rotate("-1h"), "is not a length of time")
+	fails(t, rotate("400d"), "the overlap cannot be")
 	succeeds(t, rotate("1h"))
 	s.accepted(s.write(c, old))
 	s.accepted(s.write(c, next))

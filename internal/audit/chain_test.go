@@ -188,16 +188,3 @@ func TestActivityJoinsRangesAcrossEntriesAndTokens(t *testing.T) {
 		t.Errorf("bob read %s", got)
 	}
 }
-
-func TestTimesAreReadAsPeopleWriteThem(t *testing.T) {
-	now := time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
-	for text, want := range map[string]string{
-		"now": "03-10 12:00", "90m": "03-10 10:30", "1d12h": "03-09 00:00", "1W ago": "03-03 12:00", "2026-03-01": "03-01 00:00",
-		"2026-03-01 09:30": "03-01 09:30", "2026-03-01t09:30:00+02:00": "03-01 07:30", "01/03/2026": "", "-1h": "", "5": "", "": "", "99999w": "",
-	} {
-		got, err := ParsePast(text, now)
-		if (err != nil) != (want == "") || err == nil && got.UTC().Format("01-02 15:04") != want {
-			t.Errorf("%q is %v, %v", text, got, err)
-		}
-	}
-}

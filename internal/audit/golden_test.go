@@ -110,16 +110,11 @@ func FuzzOpenBlock(f *testing.F) {
 	})
 }
 
-func FuzzQuery(f *testing.F) {
+func FuzzCursor(f *testing.F) {
 	f.Add("12.3")
-	f.Add("1d12h ago")
-	now := time.Now()
 	f.Fuzz(func(t *testing.T, text string) {
 		if c, err := parseCursor(text); err == nil && (c.offset < 0 || c.index < 0) {
 			t.Errorf("%q is the place %v", text, c)
-		}
-		if span, err := ParseSpan(text); err == nil && must(ParsePast(text, now)).After(now) {
-			t.Errorf("%q, or %v ago, is in the future", text, span)
 		}
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/weirproxy/weir/engine"
-	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 )
@@ -33,7 +33,7 @@ func (c *caller) createAction(ctx context.Context, req api.CreateAction) (none a
 		Do: catalog.Deed(req.Do), Variable: strings.TrimPrefix(req.Variable, ":"), Rate: req.Rate, Priority: req.Priority, Repeats: *cmp.Or(req.Repeats, new(defaultRepeats)),
 	}
 	if a.Do.Claims() || req.For != "" {
-		if a.For, err = audit.ParseSpan(cmp.Or(req.For, defaultClaim)); err != nil {
+		if a.For, err = calendar.Span(cmp.Or(req.For, defaultClaim)); err != nil {
 			return none, invalid("%v", err)
 		}
 	}

@@ -6,15 +6,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 )
-
-const maxLifetime = 100 * 365 * 24 * time.Hour
 
 // advertise gives stream its advertisement, once all of its other settings are made.
 // One that would say the same as before is kept.
@@ -88,13 +86,8 @@ func endOfLife(lifetime string, now time.Time) (time.Time, error) {
 	if end, err := time.Parse(time.RFC3339, lifetime); err == nil && end.After(time.Unix(0, 0)) {
 		return end.UTC().Truncate(time.Second), nil
 	}
-	span, _ := time.ParseDuration(lifetime) // zero is refused below
-	if number, inDays := strings.CutSuffix(lifetime, "d"); inDays {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			span = time.Duration(days) * 24 * time.Hour
-		}
-	}
-	if span < time.Second || span > maxLifetime {
+	span, err := calendar.Span(lifetime)
+	if err != nil || span < time.Second {
 		return time.Time{}, invalid("%.40q is not a lifetime between a second and 100 years\nhint: write 30d, 12h, 2030-01-31T00:00:00Z or forever", lifetime)
 	}
 	return now.Add(span).Truncate(time.Second), nil

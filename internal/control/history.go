@@ -15,8 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirproxy/weir/internal/audit"
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/internal/record/progress"
@@ -92,12 +92,12 @@ func (c *caller) settleHistory(stream *catalog.Stream, req api.HistorySettings) 
 	if req.Retain == "forever" {
 		h.Retain = 0
 	} else if req.Retain != "" {
-		if h.Retain, err = audit.ParseSpan(req.Retain); err != nil || h.Retain <= 0 {
-			return invalid("%.40q is not a retention\nhint: write one such as 36h, 90d or forever", req.Retain)
+		if h.Retain, err = calendar.Span(req.Retain); err != nil || h.Retain <= 0 {
+			return invalid("%.40q is not a retention\nhint: write one such as 36h, 90d or forever; months go in days", req.Retain)
 		}
 	}
 	if req.Span != "" {
-		if h.Span, err = audit.ParseSpan(req.Span); err != nil {
+		if h.Span, err = calendar.Span(req.Span); err != nil {
 			return invalid("%.40q is not a span\nhint: write one such as 10m or 1h", req.Span)
 		}
 	}

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt"
@@ -32,7 +31,7 @@ func (c *caller) selectKeys(req api.DestroyKeys) (s keymgmt.Selection, grace tim
 	s = keymgmt.Selection{Lost: req.Lost, Subject: req.Subject, FirstEpoch: req.FirstEpoch, LastEpoch: req.LastEpoch}
 	least := c.config.Keys.LeastGrace()
 	if grace = max(defaultGrace, least); req.Grace != "" {
-		grace, err = parseGrace(req.Grace)
+		grace, err = calendar.Span(req.Grace)
 	}
 	switch epochs := req.FirstEpoch != 0 || req.LastEpoch != 0; {
 	case err != nil || grace < least || grace > max(maxGrace, least):
@@ -48,14 +47,6 @@ func (c *caller) selectKeys(req api.DestroyKeys) (s keymgmt.Selection, grace tim
 	}
 	s.Stream, err = c.findKeys(c.state(), record.Destroy, req.Stream)
 	return s, grace, err
-}
-
-func parseGrace(text string) (time.Duration, error) {
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err
-	}
-	return time.ParseDuration(text)
 }
 
 // noSuchKeys never quotes a subject.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 )
 
@@ -22,8 +23,8 @@ func offloadWith(o catalog.Offload, req api.Offload) (_ catalog.Offload, err err
 		return o, invalid("the settings for offloading need a worker\nhint: name one with --offload")
 	}
 	for span, text := range map[*time.Duration]string{&o.Objective: req.Objective, &o.Tolerance: req.Tolerance} {
-		if *span, err = time.ParseDuration(cmp.Or(text, span.String())); err != nil {
-			return o, invalid("%.40q is no duration\nhint: write it like 500ms or 2s", text)
+		if *span, err = calendar.Span(cmp.Or(text, span.String())); err != nil {
+			return o, invalid("%v", err)
 		}
 	}
 	o.MaxShare, o.Force = *cmp.Or(req.MaxShare, &o.MaxShare), *cmp.Or(req.Force, &o.Force)

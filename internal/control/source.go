@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/catalog"
+	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
 	"github.com/weirproxy/weir/keymgmt/run"
@@ -26,8 +27,8 @@ func init() {
 }
 
 func (c *caller) enrol(ctx context.Context, name string, req api.Enrolment) (api.UserDetail, error) {
-	overlap, err := time.ParseDuration(req.Overlap)
-	if req.Overlap != "" && (err != nil || overlap < 0 || overlap > maxOverlap) {
+	overlap, err := calendar.Span(req.Overlap)
+	if req.Overlap != "" && (err != nil || overlap > maxOverlap) {
 		return api.UserDetail{}, invalid("the overlap cannot be %.40q\nhint: write a duration from 0s to a year, such as 24h", req.Overlap)
 	}
 	return c.editUser(ctx, name, func(state *catalog.State, user *catalog.User) error {

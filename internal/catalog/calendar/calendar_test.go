@@ -1,6 +1,7 @@
 package calendar
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,46 @@ func TestAMomentMayBeSpelledInManyWays(t *testing.T) {
 	}
 }
 
+func TestAPastTimeIsASpanAgoOrAMoment(t *testing.T) {
+	now := time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
+	for text, want := range map[string]string{
+		"now": "03-10 12:00", "90m": "03-10 10:30", "1d12h": "03-09 00:00", "1W ago": "03-03 12:00", "2026-03-01": "03-01 00:00",
+		"2026-03-01 09:30": "03-01 09:30", "2026-03-01t09:30:00+02:00": "03-01 07:30", "2026-03-01T09:30:00.25": "03-01 09:30",
+		"01/03/2026": "", "-1h": "", "5": "", "": "", "99999w": "", "6M ago": "",
+	} {
+		got, err := Past(text, now, time.UTC)
+		if (err != nil) != (want == "") || err == nil && got.UTC().Format("01-02 15:04") != want {
+			t.Errorf("%q is %v, %v", text, got, err)
+		}
+	}
+}
+
+var spans = map[string]time.Duration{
+	"0": 0, "0s": 0, "500ms": 500 * time.Millisecond, "250µs": 250 * time.Microsecond, "1.5h": 90 * time.Minute, "1H30M": 90 * time.Minute,
+	" 6 Mins ": 6 * time.Minute, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, "2 weeks 1 day": 15 * 24 * time.Hour, "36500d": longestSpan,
+}
+
+func TestALengthOfTimeMayBeSpelledInManyWays(t *testing.T) {
+	for text, want := range spans {
+		if got, err := Span(text); err != nil || got != want {
+			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
+		}
+	}
+}
+
+func TestALengthOfTimeThatCouldMeanTwoThingsOrNoneIsRefused(t *testing.T) {
+	for want, texts := range map[error][]string{
+		errMonths: {"6M", "6 M", "1M2d"},
+		errNoSpan: {"", "5", "-1h", "1h30", "3 months", "1y", "1.2.3h", "h", "36500d1s", "15251w", "9999999999999999999s"},
+	} {
+		for _, text := range texts {
+			if got, err := Span(text); !errors.Is(err, want) {
+				t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
+			}
+		}
+	}
+}
+
 func TestAMomentThatCouldMeanTwoThingsOrNoneIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"01/02/2030":                    "1 February or 2 January",
@@ -49,6 +90,7 @@ func TestAMomentThatCouldMeanTwoThingsOrNoneIsRefused(t *testing.T) {
 		"2030-01-31 17:00 Mars/Tharsis": "not a time zone",
 		"31/01/30":                      "no such date",
 		"3 months":                      "no such date",
+		"in 6M":                         "minutes or months",
 		"999999w":                       "no such date",
 		"":                              "no such date",
 	} {
@@ -100,7 +142,16 @@ func FuzzWhatIsReadCanBeWrittenAndReadAgain(f *testing.F) {
 	for text := range hoursSpelled {
 		f.Add(text)
 	}
+	for text := range spans {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
+		if span, err := Span(text); err == nil {
+			asGo, err := time.ParseDuration(text)
+			if again, _ := Span(span.String()); again != span || span < 0 || err == nil && asGo != span {
+				t.Errorf("%q became %v, and then %v", text, span, again)
+			}
+		}
 		if hours, err := Hours(text, "UTC"); err == nil {
 			if again, err := Hours(hours.String(), ""); err != nil || again.String() != hours.String() {
 				t.Errorf("%q became %q, and then %q, %v", text, hours, again, err)

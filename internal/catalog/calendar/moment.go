@@ -1,12 +1,11 @@
-// Package calendar reads moments and weekly hours as people type them. What could
-// mean two things, it refuses.
+// Package calendar reads moments, lengths of time and weekly hours as people type them.
+// What could mean two things, it refuses.
 package calendar
 
 import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,9 +16,8 @@ import (
 const maxText = 200
 
 var (
-	span        = regexp.MustCompile(`^(\d{1,6}) ?(s|sec|secs|seconds?|m|min|mins|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(?: |(\d)|$)`)
-	spanUnits   = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour, 'w': 7 * 24 * time.Hour}
-	longestSpan = 100 * 365 * 24 * time.Hour
+	ahead = regexp.MustCompile(`(?i)^in `)
+	ago   = regexp.MustCompile(`(?i) ago$`)
 
 	zoneSuffix  = regexp.MustCompile(`(?i)(?:[ ]([a-z_]+/[a-z0-9_/+-]+|utc|gmt)|(?:\d|[ap]m)[ ]?(z|[+-]\d\d(?::?\d\d)?))$`)
 	clockSuffix = regexp.MustCompile(`(?i)(?:\dt|,? (?:at )?)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?|\d\d? ?[ap]m)$`)
@@ -36,37 +34,25 @@ var (
 // Future reads a moment, or a span from now such as "8h" or "in 30 days". A moment
 // that names no zone is in the given one; a date alone is its first moment.
 func Future(text string, now time.Time, zone *time.Location) (time.Time, error) {
-	if d, ok := readSpan(strings.TrimPrefix(tidy(strings.ToLower(text)), "in ")); ok {
-		return now.Add(d), nil
-	}
-	return Moment(text, zone)
+	return relative(text, ahead, 1, now, zone)
 }
 
 // Past is Future for spans before now, such as "2h" or "3 days ago".
 func Past(text string, now time.Time, zone *time.Location) (time.Time, error) {
-	if d, ok := readSpan(strings.TrimSuffix(tidy(strings.ToLower(text)), " ago")); ok {
-		return now.Add(-d), nil
+	return relative(text, ago, -1, now, zone)
+}
+
+func relative(text string, word *regexp.Regexp, sign time.Duration, now time.Time, zone *time.Location) (time.Time, error) {
+	if strings.EqualFold(tidy(text), "now") {
+		return now, nil
+	}
+	if span, err := Span(word.ReplaceAllString(tidy(text), "")); !errors.Is(err, errNoSpan) {
+		return now.Add(sign * span), err
 	}
 	return Moment(text, zone)
 }
 
 func tidy(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-func readSpan(text string) (total time.Duration, ok bool) {
-	for text != "" {
-		m := span.FindStringSubmatch(text)
-		if m == nil {
-			return 0, false
-		}
-		count, _ := strconv.Atoi(m[1]) // at most six digits
-		unit := spanUnits[m[2][0]]
-		if time.Duration(count) > (longestSpan-total)/unit {
-			return 0, false
-		}
-		total, text, ok = total+time.Duration(count)*unit, text[len(m[0])-len(m[3]):], true
-	}
-	return total, ok
-}
 
 // Moment reads a date with an optional time and zone. If it names no zone and the
 // given one is nil, it is refused.
