@@ -6,7 +6,7 @@
 // and then it signs a checkpoint, which also vouches for the other replicas' chains,
 // so that none of them can lose its end, or vanish, unnoticed.
 //
-// docs/audit.md specifies the bytes.
+// docs/formats-state.md specifies the bytes.
 package audit
 
 import (

@@ -27,7 +27,7 @@ const (
 )
 
 // An Entry is one line of the audit log. Its JSON is a stored format, which
-// docs/audit.md specifies.
+// docs/formats-state.md specifies.
 type Entry struct {
 	Version int `json:"v"`
 	// Chain and Seq say where the entry belongs. A chain is one run of one replica,

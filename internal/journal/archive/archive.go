@@ -1,5 +1,5 @@
 // Package archive keeps every policy bundle that was ever active, sealed, in a log
-// that all replicas share. docs/bundles.md specifies the bytes.
+// that all replicas share. docs/formats-state.md specifies the bytes.
 package archive
 
 import (
