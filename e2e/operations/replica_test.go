@@ -23,7 +23,11 @@ import (
 func measured(t *testing.T, lease time.Duration, options rig.Options) (r *rig.Rig, address string) {
 	options.Configure = func(c *node.Config) { c.Metrics.Listen, c.Lease = "127.0.0.1:0", lease }
 	r = rig.Start(t, options)
-	return r, regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(r.AwaitLog("serving metrics"))
+	return r, metricsOf(r.Replica)
+}
+
+func metricsOf(replica *rig.Replica) (address string) {
+	return regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(replica.AwaitLog("serving metrics"))
 }
 
 func read(t *testing.T, path string) string {
@@ -53,8 +57,8 @@ func TestMetricsCountWhatHappensInTheSameSeriesWhoeverDoesIt(t *testing.T) {
 		t.Errorf("the series depend on users or streams:\n%s", after)
 	}
 	for _, line := range []string{
-		`records_total{kind="written"} 6$`, `records_total{kind="read"} 6$`, `events_total{kind="denied"} 1$`, `request_duration_seconds_count{api="Produce"} [3-6]$`,
-		`received_bytes_total [1-9]`, `sent_bytes_total [1-9]`, `connections [1-9]`, `lease_held 1$`, `ready 1$`, `policy_stale 0$`, `catalog_revision [1-9]`,
+		`records_total{kind="written"} 6$`, `records_total{kind="read"} 6$`, `events_total{kind="denied"} 1$`, `events_total{kind="changed"} [1-9]\d$`,
+		`request_duration_seconds_count{api="Produce"} [3-6]$`, `received_bytes_total [1-9]`, `sent_bytes_total [1-9]`, `connections [1-9]`, `lease_held 1$`, `ready 1$`, `policy_stale 0$`, `catalog_revision [1-9]`,
 		`certificate_expiry_timestamp_seconds [1-9]`, `key_provider_last_success_timestamp_seconds [1-9]`,
 	} {
 		if !regexp.MustCompile("(?m)^weir_" + line).MatchString(after) {

@@ -104,6 +104,9 @@ func (a *attempt) conclude(verdict error) (*Session, error) {
 	}
 	if verdict == nil {
 		a.report(record.LoggedIn, "by "+string(a.identity.Login))
+		if a.identity.Login == record.ByEmergency { // it was made where no replica saw it, and perhaps with no entry
+			a.report(record.Emergency, "used at this replica")
+		}
 		return session, nil
 	}
 	a.report(record.LoginFailed, verdict.Error())

@@ -45,6 +45,7 @@ func (n *Node) emit(e record.Event) {
 
 func (n *Node) auditChange(actor string, before *catalog.State, changes []catalog.Change) {
 	n.auditor.NoteChange(actor, before, changes)
+	n.counts.events[record.Changed].Add(float64(max(1, len(changes))))
 }
 
 // auditedFlushes is how many may wait for the engine, which writes the audit stream.

@@ -19,7 +19,7 @@ const (
 	WasWritten    EventKind = "written"
 	Fault         EventKind = "fault"     // something that Weir depends on failed
 	Inspected     EventKind = "inspected" // the audit log was searched, exported or verified
-	Emergency     EventKind = "emergency" // the holder of the keys made a login that passes policy by
+	Emergency     EventKind = "emergency" // the holder of the keys made or used a login that passes policy by
 )
 
 // An Event is a decision or incident worth recording. It never holds a key, a
