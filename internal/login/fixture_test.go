@@ -124,6 +124,13 @@ func (f *fixture) wantLogin(session *Session, err error, want record.Identity) {
 	if got := session.Principal.Key(); got != record.NewPrincipal(want).Key() {
 		f.t.Fatalf("logged in as %s, want %+v", got, want)
 	}
+	if want.Login == record.ByEmergency {
+		events := f.take()
+		if len(events) != 2 || events[1].Kind != record.Emergency || events[1].User != want.Name {
+			f.t.Fatalf("want the login and then its use, got %+v", events)
+		}
+		f.add(events[0])
+	}
 	f.wantEvent(f.t, record.LoggedIn, string(want.Login))
 }
 
