@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/audit"
-	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/smallfile"
 )
 
@@ -27,14 +27,6 @@ func auditCommand(a *app) *cobra.Command {
 	}
 	cmd.AddCommand(auditSearch(a), auditExport(a), auditVerify(a), auditKey(a), auditTrim(a), auditStream(a))
 	return cmd
-}
-
-// pastFlag adds a flag that takes a time, or how long ago.
-func pastFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
-	cmd.Flags().Func(name, usage+": 2h, 7d, 2026-03-01 or 2026-03-01T09:30:00Z", func(text string) (err error) {
-		*t, err = calendar.Past(text, time.Now().UTC(), time.UTC)
-		return err
-	})
 }
 
 func auditSearch(a *app) *cobra.Command {
@@ -128,7 +120,7 @@ func auditExport(a *app) *cobra.Command {
 				err = explainCreation(args[0], smallfile.CreateWith(args[0], 0o600, export))
 			}
 			if err == nil {
-				fmt.Fprintf(a.stderr, "exported %d entries\n", lines-1)
+				fmt.Fprintf(a.stderr, "exported %s\n", plural.Of(lines-1, "entry"))
 			}
 			return err
 		},
@@ -158,7 +150,7 @@ func auditTrim(a *app) *cobra.Command {
 			return nil, fmt.Errorf("did not delete %s\nhint: keep a copy with \"weir audit export\", and pass --yes", what)
 		}
 		trimmed, err := c.TrimAudit(ctx, req)
-		r.say("deleted %d entries", trimmed.Entries)
+		r.say("deleted %s", plural.Of(trimmed.Entries, "entry"))
 		return trimmed, err
 	})
 	cmd.Example = "  weir audit export > audit.jsonl && weir audit trim --before 400d --yes"

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/login"
 	"github.com/weirproxy/weir/internal/node"
 	"github.com/weirproxy/weir/internal/record"
@@ -75,10 +74,7 @@ all that it does go to the audit log.`,
 	configFlag(cmd, &configPath)
 	flags.StringVar(&reason, "reason", "", "why, as `text` for the audit log")
 	flags.StringVar(&who, "who", cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "keyholder"), "your `name`, for the audit log")
-	flags.Func("ttl", "how long it lasts: a `span` of at most 1h (default 15m)", func(text string) (err error) {
-		lifetime, err = calendar.Span(text)
-		return err
-	})
+	spanFlag(cmd, &lifetime, "ttl", "how long it lasts: a `span` of at most 1h (default 15m)")
 	flags.StringVar(&profilePath, "write-profile", "emergency.yaml", "the new `file` for the profile")
 	flags.StringVar(&control, "control", "", "the control API's `URL` (default: from --profile, or the config)")
 	flags.StringVar(&ca, "ca", "", "the `file` of the authority behind the gateway's certificate (default: the one that \"weir init\" wrote)")

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 func init() { register(historyCommand) }
@@ -111,7 +112,7 @@ func historyVerify(a *app) *cobra.Command {
 			return nil, fmt.Errorf("of %d segments, %d were rebuilt, and Kafka no longer has the events of %d more: %s\n"+
 				"hint: restore their blocks from a backup, or give them up with --forget", v.Segments, v.Rebuilt, len(v.Lost), commas(offsetsText(v.Lost)))
 		}
-		r.say("checked %d segments, and rebuilt %d", v.Segments, v.Rebuilt)
+		r.say("checked %s, and rebuilt %d", plural.Of(v.Segments, "segment"), v.Rebuilt)
 		r.field("given up", offsetsText(v.Lost)...)
 		return v, err
 	})

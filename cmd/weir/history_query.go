@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/client/query"
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 func historyQuery(a *app) *cobra.Command {
@@ -88,6 +89,6 @@ func (a *app) export(ctx context.Context, path string, ask func(*api.Client) (ap
 	case a.json:
 		return a.printJSON(map[string]any{"file": path, "rows": rows})
 	}
-	_, err = fmt.Fprintf(a.stdout, "wrote %d rows to %s\n", rows, printable(path))
+	_, err = fmt.Fprintf(a.stdout, "wrote %s to %s\n", plural.Of(rows, "row"), printable(path))
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/node"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/keymgmt"
 )
 
@@ -31,9 +32,9 @@ func keysExport(a *app) *cobra.Command {
 			backup, err = c.ExportKeys(ctx, api.ExportKeys{Passphrase: passphrase.Reveal(), SkipLost: skipLost})
 			return backup.File, err
 		})
-		r.say("wrote %d keys to %s; keys that are made from now on are not in it", backup.Keys, args[0])
+		r.say("wrote %s to %s; keys that are made from now on are not in it", plural.Of(backup.Keys, "key"), args[0])
 		if len(backup.Lost) > 0 {
-			r.warnings = []string{fmt.Sprintf("left out %d keys that the key provider can no longer unwrap", len(backup.Lost))}
+			r.warnings = []string{fmt.Sprintf("left out %s that the key provider can no longer unwrap", plural.Of(len(backup.Lost), "key"))}
 			r.dataKeys(backup.Lost)
 		}
 		return map[string]any{"file": args[0], "keys": backup.Keys, "lost": backup.Lost}, err
@@ -77,7 +78,7 @@ func keysImport(a *app) *cobra.Command {
 		}
 		done, err := node.ImportKeys(ctx, c, args[0], passphrase)
 		exported := done.Exported.Format(time.RFC3339)
-		r.say("restored %d keys, and left out %d that are destroyed; now start the replicas", done.Keys, done.Destroyed)
+		r.say("restored %s, and left out %d that are destroyed; now start the replicas", plural.Of(done.Keys, "key"), done.Destroyed)
 		r.warnings = []string{
 			"the backup is of " + exported + "; if the topic has lost later keys, their records stay unreadable, and lost destructions must be ordered again",
 			`if the key provider is a new one, this backup cannot restore later changes to the catalog; run "weir keys export" again`,

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 func keysDestroy(a *app) *cobra.Command {
@@ -85,10 +86,10 @@ func (a *app) destruction(use, short string, pick func(req *api.DestroyKeys, arg
 			return nil, err
 		}
 		if a.warn(plan.Warnings); dryRun {
-			r.say("would destroy %d keys after %s", plan.Keys, plan.Grace)
+			r.say("would destroy %s after %s", plural.Of(plan.Keys, "key"), plan.Grace)
 			return plan, nil
 		}
-		if !req.Confirm && !a.agrees(ctx, fmt.Sprintf("Destroy %d keys after a grace period of %s?", plan.Keys, printable(plan.Grace))) {
+		if !req.Confirm && !a.agrees(ctx, fmt.Sprintf("Destroy %s after a grace period of %s?", plural.Of(plan.Keys, "key"), printable(plan.Grace))) {
 			return nil, errors.New("nothing was destroyed, since that needs confirmation\nhint: read the warnings, and pass --yes")
 		}
 		req.Confirm = true

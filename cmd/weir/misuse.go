@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // A misuse is an error in how a command was called. It exits with status 2.
@@ -60,10 +62,8 @@ func wrongArguments(cmd *cobra.Command, args []string, err error) error {
 		return unknownCommand(cmd, args[0])
 	case counted && len(args) == 0:
 		why = " with no argument"
-	case counted && len(args) == 1:
-		why = " with 1 argument"
 	case counted:
-		why = fmt.Sprintf(" with %d arguments", len(args))
+		why = " with " + plural.Of(len(args), "argument")
 	}
 	return misusef("cannot run %q%s\nhint: the form is %q", cmd.CommandPath(), why, cmd.UseLine())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/node"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/statefile"
 	"github.com/weirproxy/weir/policies"
 )
@@ -138,7 +139,7 @@ func (a *app) printChecked(checked api.Checked) error {
 		}
 		r.sayIndented(fmt.Sprintf("%s: %s: %s", finding.Where, level, finding.Message))
 	}
-	r.say("bundle %s: %d errors, %d warnings", checked.Bundle, failures, len(checked.Findings)-failures)
+	r.say("bundle %s: %s, %s", checked.Bundle, plural.Of(failures, "error"), plural.Of(len(checked.Findings)-failures, "warning"))
 	if err := a.printResult(checked, &r); err != nil || failures == 0 {
 		return err
 	}

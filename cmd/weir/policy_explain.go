@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/catalog"
-	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/control/review"
 	"github.com/weirproxy/weir/internal/record/access"
@@ -70,13 +69,6 @@ func (q *inquiry[Answer]) command(a *app, use, short string) *cobra.Command {
 	facts.addTo(cmd)
 	atFlag(cmd, &q.question.At, "answer for this `moment`, or so long ago, such as 2h")
 	return cmd
-}
-
-func atFlag(cmd *cobra.Command, at *time.Time, usage string) {
-	cmd.Flags().Func("at", usage, func(text string) (err error) {
-		*at, err = calendar.Past(text, time.Now(), time.Local)
-		return err
-	})
 }
 
 func clockAt(at time.Time) policies.Config {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/client/rows"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/smallfile"
 )
 
@@ -115,7 +116,7 @@ func (p *production) print(ctx context.Context, input io.Reader) error {
 	for count := int64(0); ; count++ {
 		row, err := in.Next()
 		if errors.Is(err, io.EOF) {
-			fmt.Fprintf(p.stderr, "would store %s in %q\n", countRecords(count), p.template.Topic)
+			fmt.Fprintf(p.stderr, "would store %s in %q\n", plural.Of(count, "record"), p.template.Topic)
 			return nil
 		} else if err != nil {
 			return p.unreadable(err)
@@ -164,7 +165,7 @@ func (p *production) send(ctx context.Context, input io.Reader) error {
 			Seconds float64 `json:"seconds"`
 		}{p.template.Topic, tally, profile.SourceKey != "", float64(time.Since(began).Milliseconds()) / 1000})
 	}
-	_, err = fmt.Fprintf(p.stdout, "stored %s in %q\n", countRecords(tally.Stored), p.template.Topic)
+	_, err = fmt.Fprintf(p.stdout, "stored %s in %q\n", plural.Of(tally.Stored, "record"), p.template.Topic)
 	return err
 }
 
@@ -178,14 +179,14 @@ func (p *production) eraser() string {
 
 func progressLine(stored, total int64) string {
 	if total <= 0 {
-		return "stored " + countRecords(stored)
+		return "stored " + plural.Of(stored, "record")
 	}
-	return fmt.Sprintf("stored %d of %s (%d%%)", stored, countRecords(total), 100*stored/total)
+	return fmt.Sprintf("stored %d of %s (%d%%)", stored, plural.Of(total, "record"), 100*stored/total)
 }
 
 // withTally adds to err's first line what had been stored when it happened.
 func withTally(err error, tally client.Tally) error {
-	outcome := "stored " + countRecords(tally.Stored)
+	outcome := "stored " + plural.Of(tally.Stored, "record")
 	if tally.Unsure > 0 {
 		outcome += fmt.Sprintf("; %d more got no answer, and may or may not be stored", tally.Unsure)
 	}
@@ -194,11 +195,4 @@ func withTally(err error, tally client.Tally) error {
 		hint = "\n" + hint
 	}
 	return fmt.Errorf("%s (%s)%s", what, outcome, hint)
-}
-
-func countRecords(n int64) string {
-	if n == 1 {
-		return "1 record"
-	}
-	return fmt.Sprint(n, " records")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 func init() { registerUnder("stream", streamReseal) }
@@ -18,7 +19,7 @@ func streamReseal(a *app) *cobra.Command {
 			err = fmt.Errorf("resealed %d records of %q, and %d stay plaintext; the first is at %s\nhint: write those keys anew or delete them, or wait, and run the command again",
 				result.Resealed, args[0], result.Left, printable(result.Why))
 		}
-		r.say("resealed %d records of %s; their plaintext goes when the broker next compacts it", result.Resealed, args[0])
+		r.say("resealed %s of %s; the plaintext goes when the broker next compacts it", plural.Of(result.Resealed, "record"), args[0])
 		return result, err
 	})
 	cmd.Long = `Append a sealed copy of each record that is its key's last and is still plaintext, so that

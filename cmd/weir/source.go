@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/control/api"
 )
@@ -67,10 +66,7 @@ func userRotateKey(a *app) *cobra.Command {
 	})
 	cmd.Example = "  weir user rotate-key exchange --public-key next.pub --overlap 72h"
 	key.addTo(cmd)
-	cmd.Flags().Func("overlap", "how long the other keys go on working: a `span` such as 12h or 3d (default 24h)", func(text string) (err error) {
-		overlap, err = calendar.Span(text)
-		return err
-	})
+	spanFlag(cmd, &overlap, "overlap", "how long the other keys go on working: a `span` such as 12h or 3d (default 24h)")
 	return cmd
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirproxy/weir/internal/catalog/calendar"
 	"github.com/weirproxy/weir/internal/client"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
@@ -28,12 +27,14 @@ func tokenCommand(a *app) *cobra.Command {
 }
 
 func tokenIssue(a *app) *cobra.Command {
-	req := api.IssueToken{Seconds: 24 * 60 * 60}
+	var req api.IssueToken
+	lifetime := 24 * time.Hour
 	var profilePath string
 	cmd := a.control("issue --stream NAME", "Make a token, and print it", func(ctx context.Context, c *api.Client, _ []string, r *report) (any, error) {
 		if _, err := os.Lstat(profilePath); err == nil {
 			return nil, fmt.Errorf("cannot save the profile %s: %w\nhint: choose another name, or remove that file first", profilePath, os.ErrExist)
 		}
+		req.Seconds = int64(lifetime / time.Second)
 		issued, err := c.IssueToken(ctx, req)
 		if err != nil {
 			return nil, err
@@ -63,11 +64,7 @@ alone on stdout. It can never do more than you still may, and sees the rows and 
 	flags.StringSliceVar(&req.Actions, "action", []string{"read"}, "the `rights` on each stream: read, write, insert, update, delete or discover")
 	flags.StringArrayVar(&req.Groups, "group", nil, "a consumer group's `name` that it may use, or a pattern; repeatable")
 	flags.StringArrayVar(&req.Transactions, "transaction", nil, "a transactional `id` that it may use, or a pattern; repeatable")
-	flags.Func("ttl", "how long it lasts: a `span` such as 15m, 12h or 30d (default 24h)", func(text string) error {
-		span, err := calendar.Span(text)
-		req.Seconds = int64(span / time.Second)
-		return err
-	})
+	spanFlag(cmd, &lifetime, "ttl", "how long it lasts: a `span` such as 15m, 12h or 30d (default 24h)")
 	flags.StringVar(&req.Note, "note", "", "what it is for, as `text` for the list")
 	flags.StringVar(&profilePath, "write-profile", "", "write a profile with the token to this new `file`, and do not print it")
 	_ = cmd.MarkFlagRequired("stream") // it exists

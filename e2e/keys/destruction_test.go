@@ -64,7 +64,7 @@ func TestDestructionWarnsAsksCanBeCancelledAndThenSkipsTheRecords(t *testing.T) 
 	if got := alice.Read(topic, 1); len(got) != 1 || got[0].Offset != 3 {
 		t.Errorf("read %q", rig.Values(got))
 	}
-	for _, text := range []string{"ordered the destruction", "cancelled the destruction", "destroyed 1 keys"} {
+	for _, text := range []string{"ordered the destruction", "cancelled the destruction", "destroyed 1 key,"} {
 		wantAudited(t, r, "admin", text)
 	}
 	wantAudited(t, r, "alice", "its key was destroyed")

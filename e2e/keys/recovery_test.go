@@ -51,7 +51,7 @@ func TestBackupRestoresEveryRecordAfterTheMachineAndTheKeysTopicAreLost(t *testi
 	r.Produce(alice.Client(), notes, "third")
 	wantValues(t, alice, notes, "first", "second", "third")
 	wantValues(t, alice, orders, `{"customer":1}`, `{"customer":2}`)
-	wantText(t, weir(t, r.Admin, 0, "keys", "erase", "2", "--dry-run"), "1 records from offset 1")
+	wantText(t, weir(t, r.Admin, 0, "keys", "erase", "2", "--dry-run"), "1 record from offset 1")
 	wantAudited(t, r, "local:*", "restored the keys")
 }
 
@@ -140,7 +140,7 @@ func TestKeysLostWithTheirProviderAreSkippedByAnExportAndGivenUp(t *testing.T) {
 	}
 	wantText(t, export(1), "can no longer unwrap", "weir keys give-up")
 	wantText(t, export(0, "--skip-lost"), topic, "(audit)", "lost")
-	wantText(t, weir(t, r.Admin, 0, "keys", "give-up", "--grace", "0", "--yes"), "1 records from offset 1", "Weir's own logs")
+	wantText(t, weir(t, r.Admin, 0, "keys", "give-up", "--grace", "0", "--yes"), "1 record from offset 1", "Weir's own logs")
 	export(0)
 	r.Produce(alice.Client(), topic, "new")
 	wantValues(t, alice, topic, "covered", "new")

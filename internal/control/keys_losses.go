@@ -17,6 +17,7 @@ import (
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/pipeline/block"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/wire"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -184,11 +185,11 @@ func (c *caller) groupsBehind(offsets kadm.FetchOffsetsResponses, loss api.Loss)
 }
 
 func describeLoss(loss api.Loss, hidden int) string {
-	text := fmt.Sprintf("%q, partition %d: %d records from offset %d become unreadable; readable data resumes at offset %d",
-		loss.Stream, loss.Partition, loss.Records, loss.From, loss.Resumes)
+	text := fmt.Sprintf("%q, partition %d: %s from offset %d will become unreadable; readable data resumes at offset %d",
+		loss.Stream, loss.Partition, plural.Of(loss.Records, "record"), loss.From, loss.Resumes)
 	if loss.Unfinished {
-		text = fmt.Sprintf("%q, partition %d, could not be read to its end in time: at least %d records become unreadable; readable data resumes at offset %d at the latest",
-			loss.Stream, loss.Partition, loss.Records, loss.Resumes)
+		text = fmt.Sprintf("%q, partition %d, could not be read to its end in time: at least %s will become unreadable; readable data resumes at offset %d at the latest",
+			loss.Stream, loss.Partition, plural.Of(loss.Records, "record"), loss.Resumes)
 	}
 	if len(loss.Behind)+hidden == 0 {
 		return text

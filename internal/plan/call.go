@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weirproxy/weir/internal/expr/typed"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/sql"
 )
 
@@ -39,7 +40,7 @@ type boundCall struct {
 
 func checkArity(n *sql.Call, least, most int) {
 	if len(n.Args) < least || len(n.Args) > most {
-		sql.Fail(n.At(), "%s cannot take %d arguments", n.Name, len(n.Args))
+		sql.Fail(n.At(), "%s cannot take %s", n.Name, plural.Of(len(n.Args), "argument"))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/weirproxy/weir/internal/expr/typed"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/sql"
 )
 
@@ -76,7 +77,7 @@ func (p *planner) values(n *sql.Values) relation {
 	fields := each(span(0, len(n.Rows[0])), func(i int) typed.Field { return typed.Field{Name: unnamed(i)} })
 	rows := each(n.Rows, func(row []sql.Node) []*typed.Expr {
 		if len(row) != len(fields) {
-			sql.Fail(row[0].At(), "this row has %d values, and the first has %d", len(row), len(fields))
+			sql.Fail(row[0].At(), "this row has %s, and the first has %d", plural.Of(len(row), "value"), len(fields))
 		}
 		return each(span(0, len(row)), func(i int) *typed.Expr {
 			e := p.constant(row[i], "a value in VALUES")

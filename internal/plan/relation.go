@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weirproxy/weir/internal/expr/typed"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/sql"
 )
 
@@ -53,7 +54,7 @@ func (r relation) visible() []column {
 // as gives the relation a name, and its columns new ones if there are any.
 func (r relation) as(at sql.Node, table string, names []string) relation {
 	if count := len(r.visible()); names != nil && len(names) != count {
-		sql.Fail(at.At(), "this gives %d names to %d columns", len(names), count)
+		sql.Fail(at.At(), "this gives %s to %s", plural.Of(len(names), "name"), plural.Of(count, "column"))
 	}
 	r.columns, r.order = slices.DeleteFunc(slices.Clone(r.columns), func(c column) bool { return c.merged }), nil
 	for i := range r.columns {

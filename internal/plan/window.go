@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/internal/expr/typed"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/sql"
 )
 
@@ -53,7 +54,7 @@ func (s *scope) groupWindow(kind WindowKind, n *sql.Call) *Window {
 	case kind != Hop && len(n.Args) == 2:
 		return s.window(kind, n.Args[0], n.Args[1], nil, nil)
 	}
-	sql.Fail(n.At(), "%s cannot take %d arguments\nhint: write TUMBLE(time, size), HOP(time, slide, size) or SESSION(time, gap)", n.Name, len(n.Args))
+	sql.Fail(n.At(), "%s cannot take %s\nhint: write TUMBLE(time, size), HOP(time, slide, size) or SESSION(time, gap)", n.Name, plural.Of(len(n.Args), "argument"))
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/weirproxy/weir/internal/expr"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // A valueType is what is known of a value before any record is seen. A column may be of any type.
@@ -67,7 +68,7 @@ func (c compiler) call(n *Call, done map[Node]checked) checked {
 	case !known:
 		fail(n.At(), "there is no function %.40s\nhint: %s", n.Name, nearFunction(n.Name))
 	case len(n.Args) < f.least || len(n.Args) > f.most:
-		fail(n.At(), "%s cannot take %d arguments", n.Name, len(n.Args))
+		fail(n.At(), "%s cannot take %s", n.Name, plural.Of(len(n.Args), "argument"))
 	}
 	args, compared := make([]*expr.Expr, len(n.Args)), anyType
 	for i, arg := range n.Args {

@@ -170,7 +170,7 @@ func TestAFaultOrAnAmbiguityNamesItsLineAndRemedyAndSendsNothing(t *testing.T) {
 		want []string
 	}{
 		{content: "a,b\nx,1\nSECRET\n", want: []string{"line 3: the row has 1 cell"}},
-		{content: "a,b\nx,1\ny,2\nz,SECRET,3\n", want: []string{"line 4: the row has 3 cell(s), but line 1 has 2"}},
+		{content: "a,b\nx,1\ny,2\nz,SECRET,3\n", want: []string{"line 4: the row has 3 cells, but line 1 has 2"}},
 		{content: "a,b\n\"x\ny\",1\nz,\"SECRET\n", want: []string{"line 4: a quote opens here and is never closed"}},
 		{content: "a,b\nx,1\n\"SECRET\"y,2\n", want: []string{"line 3: cell 1 goes on after its closing quote"}},
 		{content: "a,a\nx,y\n", want: []string{"line 1: columns 1 and 2", "--columns"}},

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // A table is the layout of a CSV input.
@@ -175,7 +177,7 @@ func (t *table) repeatsHeader(row cellRow) bool {
 func (t *table) checkWidth(row cellRow) error {
 	const elsewhere = "pass --header-line if another line names the columns"
 	counts := func() string {
-		return fmt.Sprintf("the row has %d cell(s), but line %d has %d", len(row.cells), t.header.line, max(len(t.columns), len(t.header.cells)))
+		return fmt.Sprintf("the row has %s, but line %d has %d", plural.Of(len(row.cells), "cell"), t.header.line, max(len(t.columns), len(t.header.cells)))
 	}
 	switch {
 	case len(row.cells) < len(t.columns):

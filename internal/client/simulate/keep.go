@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/smallfile"
 )
 
@@ -110,7 +111,7 @@ func (s *Simulator) Check(ctx context.Context, path string) error {
 	if err := s.Out.End(); err != nil || differing == 0 {
 		return err
 	}
-	return fmt.Errorf("%d results differ from those in %s\nhint: if that is intended, keep the run again", differing, path)
+	return fmt.Errorf("the run differs from %s in %s\nhint: if that is intended, keep the run again", path, plural.Of(differing, "result"))
 }
 
 // withSortedMembers lets a formatter reorder a kept run without failing it.

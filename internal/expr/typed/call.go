@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // ErrNoFunction says that no function has the name.
@@ -88,11 +90,8 @@ func refuseClock(name string) error {
 }
 
 func (f function) arity() string {
-	switch {
-	case f.most == 1 && f.least == 1:
-		return "1 argument"
-	case f.most == f.least:
-		return fmt.Sprintf("%d arguments", f.least)
+	if f.most == f.least {
+		return plural.Of(f.least, "argument")
 	}
 	return fmt.Sprintf("%d to %d arguments", f.least, f.most)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/keymgmt/internal/header"
 	"github.com/weirproxy/weir/keymgmt/seal"
 )
@@ -212,7 +213,7 @@ func (r *Ring) destroyDue(ctx context.Context) error {
 			return fmt.Errorf("cannot carry out the destruction %s: %w", o.ID, err)
 		}
 		if step == header.Destroy {
-			r.report(r.userOf(o.Act), record.Destroy, "destroyed %d keys, as the destruction %s ordered", len(o.ids()), o.ID)
+			r.report(r.userOf(o.Act), record.Destroy, "destroyed %s, as the destruction %s ordered", plural.Of(len(o.ids()), "key"), o.ID)
 		}
 	}
 	return nil
