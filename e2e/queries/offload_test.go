@@ -198,23 +198,30 @@ func TestAWorkerReceivesNoValueOrConstant(t *testing.T) {
 		f.agrees(q, text)
 		rig.Run(t, f.ann, 0, "query", "drop", q.name) // or the next would come to read with it
 	}
-	sessions := tap.received()
+	var sessions [][]byte
 	compressor, _ := zstd.NewWriter(nil)
-	for _, seen := range sessions {
+	for _, seen := range tap.received() {
 		// Any five bytes turn up in some terabytes of noise, and these would in each event.
 		for _, plain := range [][]byte{[]byte("example"), []byte("user7"), []byte("sender"), []byte(fmt.Sprint(mailSize)), binary.LittleEndian.AppendUint64(nil, mailSize)[:6]} {
 			if bytes.Contains(seen, plain) {
 				t.Errorf("the worker receives %q", plain)
 			}
 		}
+		if len(seen) < 200_000 { // it ended before its first batch, as when a shard starts again
+			continue
+		}
+		sessions = append(sessions, seen)
 		// The senders repeat, and all sizes are equal. Only the unused bits of each number can be compressed.
-		if packed := len(compressor.EncodeAll(seen, nil)); len(seen) < 200_000 || packed < len(seen)*85/100 {
+		if packed := len(compressor.EncodeAll(seen, nil)); packed < len(seen)*85/100 {
 			t.Errorf("what it receives can be compressed from %d bytes to %d", len(seen), packed)
 		}
 	}
+	if len(sessions) < 3 {
+		t.Fatalf("three queries sent batches in %d sessions", len(sessions))
+	}
 	// One query's circuit ends with its last root.
-	if head := 60; len(sessions) < 3 || bytes.Equal(sessions[0][:head], sessions[1][:head]) {
-		t.Errorf("two of %d sessions have the same roots", len(sessions))
+	if head := 60; bytes.Equal(sessions[0][:head], sessions[1][:head]) {
+		t.Error("two sessions have the same roots")
 	}
 }
 
