@@ -91,6 +91,7 @@ func VerifyFile(r io.Reader, keys Verifier) (Report, error) {
 	lines := bufio.NewScanner(AsUTF8(r))
 	lines.Buffer(nil, maxLine)
 	v, sum := newVerifier(keys), sha256.New()
+	v.keysMayBeOld = true
 	var last *line
 	number := 0
 	for lines.Scan() {
@@ -128,7 +129,11 @@ func VerifyFile(r io.Reader, keys Verifier) (Report, error) {
 }
 
 func (v *verifier) finishFile(last *line, sum Hash) (Report, error) {
-	sound := last != nil && v.signed(last)
+	var refused error
+	if last != nil {
+		refused = v.checkSignature(last)
+	}
+	sound := last != nil && refused == nil
 	if v.goodSignatures == 0 && v.badSignatures > 0 {
 		return Report{}, ErrOtherKey
 	}
@@ -139,10 +144,8 @@ func (v *verifier) finishFile(last *line, sum Hash) (Report, error) {
 	switch {
 	case last == nil:
 		v.problem(Removed, "the end", "the signed line that ends an export is missing: the file was cut short")
-	case !sound && v.unknownSigner:
-		v.problem(Edited, "the end", "the export is signed by a key that was not given: if the signing key has been rotated, fetch it again with \"weir audit key\"")
 	case !sound:
-		v.problem(Edited, "the end", "the line that ends the export does not bear the gateway's signature")
+		v.problem(Edited, "the end", "the line that ends the export %s", v.whyUnsigned(refused))
 	case last.Reason != "":
 		v.problem(Edited, "the end", "%s", last.Reason)
 	}

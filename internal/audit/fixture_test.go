@@ -84,6 +84,7 @@ func (m *memoryTopic) DeleteBefore(_ context.Context, offset int64) error {
 type site struct {
 	t        testing.TB
 	topic    *memoryTopic
+	keystore string
 	keysLog  record.Log
 	keys     *keymgmt.Keyring
 	revision atomic.Uint64
@@ -95,10 +96,15 @@ func newSite(t testing.TB, keyHeaders ...[]byte) *site {
 	for _, header := range keyHeaders {
 		must(s.keysLog.Append(t.Context(), nil, header))
 	}
-	keystore := filepath.Join(t.TempDir(), "keystore.pem")
-	s.must(os.WriteFile(keystore, must(os.ReadFile("../../keymgmt/testdata/keystore.pem")), 0o600))
-	s.keys = must(keymgmt.Open(t.Context(), keymgmt.Config{Provider: must(keymgmt.OpenKeystore(keystore, "")), Log: s.keysLog}))
+	s.keystore = filepath.Join(t.TempDir(), "keystore.pem")
+	s.must(os.WriteFile(s.keystore, must(os.ReadFile("../../keymgmt/testdata/keystore.pem")), 0o600))
+	s.openKeys()
 	return s
+}
+
+// openKeys gives the replicas that start from now on a keyring of their own.
+func (s *site) openKeys() {
+	s.keys = must(keymgmt.Open(s.t.Context(), keymgmt.Config{Provider: must(keymgmt.OpenKeystore(s.keystore, "")), Log: s.keysLog}))
 }
 
 func (s *site) must(err error) {

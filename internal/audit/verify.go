@@ -117,7 +117,7 @@ type verifier struct {
 	trimmed map[record.ID]Head      // and up to where it may be missing
 
 	goodSignatures, badSignatures int
-	unknownSigner                 bool
+	keysMayBeOld                  bool // they come from a file, not from the key log
 }
 
 // A trail is what has been seen of one chain.
@@ -188,8 +188,8 @@ func (v *verifier) heed(l *line, t *trail, where string) {
 		v.excuse(l.Heads)
 		return
 	case Checkpoint:
-		if !v.signed(l) {
-			v.problem(Edited, where, "the checkpoint at entry %d of chain %s does not bear the gateway's signature", l.Seq, l.Chain)
+		if err := v.checkSignature(l); err != nil {
+			v.problem(Edited, where, "the checkpoint at entry %d of chain %s %s", l.Seq, l.Chain, v.whyUnsigned(err))
 			return
 		}
 		t.Unsigned = 0
@@ -199,14 +199,22 @@ func (v *verifier) heed(l *line, t *trail, where string) {
 	}
 }
 
-func (v *verifier) signed(l *line) bool {
-	if err := l.checkSignature(v.keys); err != nil {
+func (v *verifier) checkSignature(l *line) error {
+	err := l.checkSignature(v.keys)
+	if err != nil {
 		v.badSignatures++
-		v.unknownSigner = v.unknownSigner || errors.Is(err, keymgmt.ErrUnknownSigner)
-		return false
+	} else {
+		v.goodSignatures++
 	}
-	v.goodSignatures++
-	return true
+	return err
+}
+
+// whyUnsigned ends a sentence about a line whose signature was refused.
+func (v *verifier) whyUnsigned(err error) string {
+	if v.keysMayBeOld && errors.Is(err, keymgmt.ErrUnknownSigner) {
+		return `is signed by a key that was not given: if the signing key has been rotated, fetch it again with "weir audit key"`
+	}
+	return "does not bear the gateway's signature"
 }
 
 func (v *verifier) vouch(h Head, by string) {

@@ -212,3 +212,25 @@ func TestTrimmedLogVerifiesUntilMoreIsDeleted(t *testing.T) {
 		t.Errorf("the log says %+v", trims)
 	}
 }
+
+// A replica goes on with the old key for a moment after another has rotated it.
+func TestAKeyFromBeforeARotationIsNamedWhicheverLineShowsIt(t *testing.T) {
+	s := newSite(t)
+	oldKey := must(keymgmt.NewVerifier(s.keys.PublicKeys()))
+	late := s.start("")
+	s.openKeys()
+	must(s.keys.RotateSigning(t.Context(), "admin"))
+	early := s.start("")
+	early.export(time.Time{})
+	for _, r := range []replica{late, early} {
+		report := must(VerifyFile(strings.NewReader(r.export(time.Time{})), oldKey))
+		if len(report.Problems) == 0 {
+			t.Error("it verified")
+		}
+		for _, p := range report.Problems {
+			if !strings.Contains(p.What, "weir audit key") {
+				t.Errorf("no remedy is named in %+v", p)
+			}
+		}
+	}
+}
