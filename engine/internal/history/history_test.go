@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -206,6 +207,43 @@ func TestExpiredSegmentsLeaveNoTraceButTheirOffsets(t *testing.T) {
 	}
 }
 
+func TestNothingIsLeftWhenAnyOfSeveralDeletesReturns(t *testing.T) {
+	dir := t.TempDir()
+	for range 10 {
+		s := newShelf(t, dir, nil)
+		s.store(rowOf(`{"n":1}`))
+		state := s.cfg.Catalog()
+		delete(state.Streams, "s")
+		state.Revision++
+		var deleters sync.WaitGroup
+		for range 4 {
+			deleters.Go(func() {
+				for range 50 {
+					must(0, s.Delete(t.Context(), s.id))
+					if left := must(filepath.Glob(filepath.Join(dir, "*/*"))); len(left) > 0 {
+						t.Errorf("these are left: %q", left)
+						return
+					}
+				}
+			})
+		}
+		deleters.Wait()
+	}
+}
+
+func TestADeleteWaitsForOneThatIsHalfDone(t *testing.T) {
+	s := newShelf(t, t.TempDir(), nil)
+	delete(s.cfg.Catalog().Streams, "s")
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	must(0, os.Remove(s.index.path))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := s.Delete(ended, s.id); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, though files are left", err)
+	}
+}
+
 func TestAHistoryOfTheFirstFormatOpensWhole(t *testing.T) {
 	rows := []record.Row{rowOf(`{"n":1,"who":"ann"}`), rowOf(`{"n":2,"x":1.50}`), rowOf("no JSON"), {Record: record.Record{Key: []byte("k"), Timestamp: 7}, Op: record.OpDelete, Source: []byte("olga")}}
 	rows[1].Headers.Add("h", []byte("v"))
@@ -218,7 +256,7 @@ func TestAHistoryOfTheFirstFormatOpensWhole(t *testing.T) {
 			return nil
 		}))
 		must(0, os.WriteFile("testdata/v1/keys.json", must(json.Marshal(keys)), 0o644))
-		must(0, os.Remove(s.index.path+".lock"))
+		must(0, os.Remove(s.index.path+lockSuffix))
 	}
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/v1")))

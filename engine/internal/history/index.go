@@ -23,6 +23,7 @@ import (
 
 const (
 	indexMagic = "weirhix"
+	lockSuffix = ".lock"
 	format     = 1
 	purpose    = "history" // of the keys that seal indexes
 
@@ -64,7 +65,7 @@ type index struct {
 
 func openIndex(ctx context.Context, path string, history record.ID, keys *keymgmt.Keyring, revision uint64) (_ *index, err error) {
 	x := &index{path: path, history: history, keys: keys, loose: map[file]bool{}, segments: map[int32][]*Segment{}}
-	if x.guard, err = os.OpenFile(path+".lock", os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	if x.guard, err = os.OpenFile(path+lockSuffix, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, err
 	}
 	var stored []byte

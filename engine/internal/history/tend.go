@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -107,33 +108,46 @@ func (s *Store) tidy(ctx context.Context) {
 	}
 }
 
-// Delete removes the files of a history, if it has been dropped. The index goes last, since it is what finds the others.
+// Delete removes the files of a history, if it has been dropped. It looks at the disk only in
+// its turn, so it neither returns while another is half done nor makes the index anew.
 func (s *Store) Delete(ctx context.Context, id record.ID) error {
-	if !slices.Contains(s.cfg.Volumes.indexed(), id) {
-		return nil
-	}
 	h := s.history(id)
 	return h.locked(ctx, func() error {
 		state := s.cfg.Catalog()
 		if h.closed || h.streamIn(state) != nil {
 			return nil
 		}
-		if err := h.open(ctx, state.Revision); err != nil || state.Revision <= h.index.revision {
-			return err
+		if slices.Contains(s.cfg.Volumes.indexed(), id) {
+			if err := h.open(ctx, state.Revision); err != nil || state.Revision <= h.index.revision {
+				return err
+			}
+			if err := h.removeFiles(); err != nil {
+				return err
+			}
 		}
-		if err := s.cfg.Volumes.removeAll(id); err != nil {
-			return err
-		}
-		if err := errors.Join(os.Remove(h.index.path), os.Remove(h.index.path+".lock")); err != nil {
-			return err
-		}
-		h.closed = true
-		h.index.close()
+		h.shut()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.kept, id)
 		return nil
 	})
+}
+
+// removeFiles takes the index last, since after a crash it is what finds the others.
+func (h *History) removeFiles() error {
+	if err := h.cfg.Volumes.removeAll(h.id); err != nil {
+		return err
+	}
+	if err := os.Remove(h.index.path + lockSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Remove(h.index.path)
+}
+
+func (h *History) shut() {
+	if h.closed = true; h.index != nil {
+		h.index.close()
+	}
 }
 
 func (s *Store) all() []*History {
@@ -145,9 +159,7 @@ func (s *Store) all() []*History {
 func (s *Store) close() {
 	for _, h := range s.all() {
 		_ = h.locked(context.Background(), func() error { // that context does not end
-			if h.closed = true; h.index != nil {
-				h.index.close()
-			}
+			h.shut()
 			return nil
 		})
 	}
