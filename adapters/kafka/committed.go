@@ -174,7 +174,7 @@ const (
 // Transactor fences off every earlier writer of that id, and settles what it left open.
 func (c *Cluster) Transactor(ctx context.Context, id string) (wire.Transactor, error) {
 	client, err := c.newClient(
-		kgo.WithContext(ctx), kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout),
+		kgo.WithContext(ctx), kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout), kgo.RecordDeliveryTimeout(patience),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(transactionBatch), kgo.MaxBufferedBytes(transactionBuffer), kgo.MaxBufferedRecords(1<<20),
 		kgo.MetadataMinAge(10*firstRetry),
@@ -209,38 +209,21 @@ func (t *transactor) Send(ctx context.Context, d *wire.Delivery) error {
 		}
 		t.open = true
 	}
-	if len(d.Records) > 0 {
-		t.produce(ctx, d)
+	for i := range d.Records {
+		t.client.Produce(ctx, produced(d.Topic, d.Partition, &d.Records[i]), func(r *kgo.Record, err error) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			if slices.ContainsFunc(lastingRefusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+				d.Refusal.Store(new(err))
+			}
+			if err != nil && t.failed == nil {
+				t.failed = fmt.Errorf("cannot write to %q: %w", d.Topic, err)
+			} else if i == 0 {
+				d.Offset = r.Offset
+			}
+		})
 	}
 	return t.failure()
-}
-
-// produce has a deadline of its own. kgo's delivery timeout counts from a record's timestamp,
-// and so would never let an old one through.
-func (t *transactor) produce(ctx context.Context, d *wire.Delivery) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	unanswered := len(d.Records)
-	answer := func(first bool, r *kgo.Record, err error) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = fmt.Errorf("the brokers did not take the records in time: %w", err)
-		}
-		if slices.ContainsFunc(lastingRefusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
-			d.Refusal.Store(new(err))
-		}
-		if err != nil && t.failed == nil {
-			t.failed = fmt.Errorf("cannot write to %q: %w", d.Topic, err)
-		} else if first {
-			d.Offset = r.Offset
-		}
-		if unanswered--; unanswered == 0 {
-			cancel()
-		}
-	}
-	for i := range d.Records {
-		t.client.Produce(ctx, produced(d.Topic, d.Partition, &d.Records[i]), func(r *kgo.Record, err error) { answer(i == 0, r, err) })
-	}
 }
 
 func (t *transactor) failure() error {
@@ -254,6 +237,9 @@ func (t *transactor) Commit(ctx context.Context) error {
 		return err
 	}
 	t.open = false
+	// kgo would ask until a broker answers, and nobody would hear of the outage. The next writer learns the outcome.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	return t.client.EndTransaction(ctx, kgo.TryCommit)
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -47,6 +48,25 @@ func TestAGroupsRequestPastALimitIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 		answer, err := json.Marshal(c.ask(step.req))
 		check(t, err)
 		weirtest.Says(t, string(answer), fmt.Sprintf(`"ErrorCode":%d,`, step.want.Code), step.words)
+	}
+}
+
+// The broker makes a member's id out of the client's, and has to be able to send it.
+func TestTheLongestClientIDJoinsAGroupAndALongerOneReachesNoBroker(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Options{Brokers: fake(t, kfake.NumBrokers(1)).ListenAddrs()})
+	e := r.Nobody("alice").Granted("use group:*").Endpoint()
+	join := &kmsg.JoinGroupRequest{
+		Version: 5, Group: "g", SessionTimeoutMillis: 10_000, RebalanceTimeoutMillis: 10_000,
+		ProtocolType: "test", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "one"}},
+	}
+	refused, taken := connect(t, e), connect(t, e)
+	refused.clientID, taken.clientID = strings.Repeat("x", math.MaxInt16), strings.Repeat("x", wire.MaxText)
+	refused.send(join)
+	refused.awaitClose()
+	refused.wantCause(r.Replica, "text of 32767 bytes")
+	if answer := taken.ask(join).(*kmsg.JoinGroupResponse); len(answer.MemberID) <= wire.MaxText {
+		t.Errorf("got %v and a member's id of %d bytes", kerr.ErrorForCode(answer.ErrorCode), len(answer.MemberID))
 	}
 }
 

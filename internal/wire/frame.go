@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,6 +15,9 @@ const (
 	MaxPartitions = 100_000
 	// MaxItems is the most elements that all the lists of any request may have.
 	MaxItems = 2 * MaxPartitions
+	// MaxText bounds each string of a request, in bytes. The protocol takes 32,767, but a
+	// broker adds to a client's id to make a member's, and must still be able to send that.
+	MaxText = 32_000
 )
 
 // A RequestHeader begins every request.
@@ -59,8 +63,15 @@ func ParseRequest(h RequestHeader, rest []byte) (kmsg.Request, error) {
 	if !r.Ok() || req.ReadFrom(r.Src) != nil {
 		return nil, fmt.Errorf("%s is malformed", h)
 	}
-	if items := tidy(req); items > MaxItems {
-		return nil, fmt.Errorf("%s lists %d items, and the limit is %d", h, items, MaxItems)
+	size := tidy(req)
+	if h.ClientID != nil {
+		size.longestText = max(size.longestText, len(*h.ClientID))
+	}
+	switch {
+	case size.items > MaxItems:
+		return nil, fmt.Errorf("%s lists %d items, and the limit is %d", h, size.items, MaxItems)
+	case size.longestText > MaxText:
+		return nil, fmt.Errorf("%s has a name or other text of %d bytes, and the limit is %d", h, size.longestText, MaxText)
 	}
 	return req, nil
 }
@@ -96,8 +107,12 @@ func namesTooMuch(r kbin.Reader, version int16) bool {
 	return named > MaxPartitions
 }
 
-// AppendRequest appends a request's frame, with its length in front.
+// AppendRequest appends a request's frame, with its length in front. Like kmsg, it returns
+// nil if a field is too long for the protocol.
 func AppendRequest(dst []byte, correlationID int32, clientID *string, req kmsg.Request) []byte {
+	if clientID != nil && len(*clientID) > math.MaxInt16 {
+		return nil
+	}
 	start := len(dst)
 	dst = kbin.AppendInt16(kbin.AppendInt16(append(dst, 0, 0, 0, 0), req.Key()), req.GetVersion())
 	dst = kbin.AppendNullableString(kbin.AppendInt32(dst, correlationID), clientID)
@@ -107,7 +122,7 @@ func AppendRequest(dst []byte, correlationID int32, clientID *string, req kmsg.R
 	return putLength(req.AppendTo(dst), start)
 }
 
-// AppendResponse appends a response's frame, with its length in front.
+// AppendResponse appends a response's frame, likewise.
 func AppendResponse(dst []byte, correlationID int32, resp kmsg.Response) []byte {
 	start := len(dst)
 	dst = kbin.AppendInt32(append(dst, 0, 0, 0, 0), correlationID)
@@ -142,6 +157,8 @@ func hasHeaderTags(resp kmsg.Response) bool {
 }
 
 func putLength(b []byte, start int) []byte {
-	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
+	if b != nil {
+		binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
+	}
 	return b
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"math"
 	"strings"
 	"testing"
 
@@ -53,6 +54,22 @@ func TestAnyRequestThatListsTooMuchIsRefused(t *testing.T) {
 	for groups, refused := range map[int]bool{MaxItems: false, MaxItems + 1: true} {
 		if _, err := parse(AppendRequest(nil, 1, nil, &kmsg.DescribeGroupsRequest{Groups: make([]string, groups)})[4:]); (err != nil) != refused {
 			t.Errorf("%d groups: %v", groups, err)
+		}
+	}
+}
+
+func TestTextPastItsLimitIsRefusedWhereverItStands(t *testing.T) {
+	for length, refused := range map[int]bool{32_000: false, 32_001: true} {
+		text := strings.Repeat("x", length)
+		for place, frame := range map[string][]byte{
+			"the client's id": AppendRequest(nil, 1, &text, &kmsg.JoinGroupRequest{}),
+			"an optional one": AppendRequest(nil, 1, nil, &kmsg.JoinGroupRequest{Version: 9, InstanceID: &text}),
+			"in a list":       AppendRequest(nil, 1, nil, &kmsg.DescribeGroupsRequest{Groups: []string{"", text}}),
+			"in an item":      AppendRequest(nil, 1, nil, &kmsg.FetchRequest{Version: 12, Topics: []kmsg.FetchRequestTopic{{Topic: text}}}),
+		} {
+			if _, err := parse(frame[4:]); (err != nil) != refused || refused && !strings.Contains(err.Error(), "the limit is 32000") {
+				t.Errorf("%d bytes, %s: %v", length, place, err)
+			}
 		}
 	}
 }
@@ -110,7 +127,10 @@ func FuzzResponse(f *testing.F) {
 		}
 		outer := Address{"outer", 1}
 		_ = RewriteAddresses(resp, func(int32, Address) (Address, error) { return outer, nil })
-		again, err := ParseResponse(bytes.Join(ResponseFrame(1, resp).Parts, nil)[4:], 1, req)
+		if tidy(resp).longestText > math.MaxInt16 {
+			return
+		}
+		again, err := ParseResponse(joined(ResponseFrame(1, resp))[4:], 1, req)
 		if err != nil {
 			t.Fatalf("what was parsed cannot be sent on: %v", err)
 		}

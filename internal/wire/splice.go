@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/binary"
+	"fmt"
 	"net"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,25 +26,32 @@ type Frame struct {
 }
 
 // RequestFrame frames a request, which points to the same bytes afterwards.
-func RequestFrame(correlationID int32, clientID *string, req kmsg.Request) Frame {
+func RequestFrame(correlationID int32, clientID *string, req kmsg.Request) (Frame, error) {
 	var s splicer
 	if produce, ok := req.(*kmsg.ProduceRequest); ok {
 		for _, t := range produce.Topics {
 			each(t.Partitions, func(p *kmsg.ProduceRequestTopicPartition) { s.takeOut(&p.Records) })
 		}
 	}
-	return s.splice(AppendRequest(Borrow(s.room()), correlationID, clientID, req), req.IsFlexible())
+	return s.splice(AppendRequest(Borrow(s.room()), correlationID, clientID, req), req)
 }
 
 // ResponseFrame frames a response, likewise.
-func ResponseFrame(correlationID int32, resp kmsg.Response) Frame {
+func ResponseFrame(correlationID int32, resp kmsg.Response) (Frame, error) {
 	var s splicer
 	if fetch, ok := resp.(*kmsg.FetchResponse); ok {
 		for _, t := range fetch.Topics {
 			each(t.Partitions, func(p *kmsg.FetchResponseTopicPartition) { s.takeOut(&p.RecordBatches) })
 		}
 	}
-	return s.splice(AppendResponse(Borrow(s.room()), correlationID, resp), resp.IsFlexible())
+	return s.splice(AppendResponse(Borrow(s.room()), correlationID, resp), resp)
+}
+
+// A message is a request or a response.
+type message interface {
+	Key() int16
+	GetVersion() int16
+	IsFlexible() bool
 }
 
 type splicer struct {
@@ -67,14 +75,19 @@ func (s *splicer) takeOut(field *[]byte) {
 func (s *splicer) room() int { return s.left + 512 }
 
 // splice cuts encoded at each stand-in, and writes the true length over the stand-in's.
-func (s *splicer) splice(encoded []byte, compact bool) Frame {
+func (s *splicer) splice(encoded []byte, m message) (Frame, error) {
+	for _, t := range s.taken {
+		*t.field = t.batches
+	}
+	if encoded == nil {
+		return Frame{}, fmt.Errorf("%s v%d cannot be sent, since a field of it is too long for the protocol", kmsg.NameForKey(m.Key()), m.GetVersion())
+	}
 	f := Frame{Parts: make(net.Buffers, 0, 2*len(s.taken)+1), Buffer: encoded}
 	size, rest := -4, encoded
 	for _, t := range s.taken {
-		*t.field = t.batches
 		at := bytes.Index(rest, standIn)
 		var before []byte
-		if compact {
+		if m.IsFlexible() {
 			before = binary.AppendUvarint(rest[:at-1], uint64(len(t.batches))+1)
 		} else {
 			before = binary.BigEndian.AppendUint32(rest[:at-4], uint32(len(t.batches)))
@@ -85,5 +98,5 @@ func (s *splicer) splice(encoded []byte, compact bool) Frame {
 		f.Parts = append(f.Parts, rest)
 	}
 	binary.BigEndian.PutUint32(encoded, uint32(size+len(rest)))
-	return f
+	return f, nil
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,10 +29,10 @@ func TestASplicedFrameHasTheBytesOfAPlainOne(t *testing.T) {
 			}
 			produce.Topics, fetch.Topics = append(produce.Topics, written), append(fetch.Topics, fetched)
 		}
-		if !bytes.Equal(bytes.Join(RequestFrame(7, nil, produce).Parts, nil), AppendRequest(nil, 7, nil, produce)) {
+		if !bytes.Equal(joined(RequestFrame(7, nil, produce)), AppendRequest(nil, 7, nil, produce)) {
 			t.Errorf("Produce v%d differs", produce.Version)
 		}
-		if !bytes.Equal(bytes.Join(ResponseFrame(7, fetch).Parts, nil), AppendResponse(nil, 7, fetch)) {
+		if !bytes.Equal(joined(ResponseFrame(7, fetch)), AppendResponse(nil, 7, fetch)) {
 			t.Errorf("Fetch v%d differs", fetch.Version)
 		}
 	}
@@ -44,5 +45,32 @@ func TestABorrowedBufferWastesAtMostAQuarter(t *testing.T) {
 			t.Fatalf("for %d bytes: room for %d, and a buffer of %d", size, Room(size), cap(b))
 		}
 		Return(make([]byte, size)) // as one that has grown
+	}
+}
+
+func joined(f Frame, err error) []byte {
+	if err != nil {
+		panic(err)
+	}
+	return bytes.Join(f.Parts, nil)
+}
+
+// A length that wrapped round would make the rest of the field pass for another message.
+func TestAFieldTooLongForItsLengthIsNotSent(t *testing.T) {
+	long, batches := strings.Repeat("x", 1<<16+1), make([]byte, spliceFrom)
+	for _, version := range []int16{8, 9} {
+		req := &kmsg.ProduceRequest{Version: version, Topics: []kmsg.ProduceRequestTopic{{Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batches}}}}}
+		_, ofClient := RequestFrame(1, &long, req)
+		req.TransactionID = &long
+		_, ofRequest := RequestFrame(1, nil, req)
+		_, ofResponse := ResponseFrame(1, &kmsg.ProduceResponse{Version: version, Topics: []kmsg.ProduceResponseTopic{{Topic: long}}})
+		for i, err := range []error{ofClient, ofRequest, ofResponse} {
+			if err == nil || !strings.Contains(err.Error(), "too long") {
+				t.Errorf("v%d, case %d: got %v", version, i, err)
+			}
+		}
+		if !bytes.Equal(req.Topics[0].Partitions[0].Records, batches) {
+			t.Error("the request has lost its batches")
+		}
 	}
 }

@@ -8,32 +8,42 @@ import (
 
 var tagsType = reflect.TypeFor[kmsg.Tags]()
 
-// tidy removes the tagged fields that kmsg could not name, which may carry anything, a
-// broker's address included. It returns how many elements the message's lists have.
-func tidy(message any) (items int) { return tidyValue(reflect.ValueOf(message)) }
+// A census measures a message.
+type census struct {
+	items       int // in all its lists
+	longestText int
+}
 
-func tidyValue(v reflect.Value) (items int) {
+// tidy removes the tagged fields that kmsg could not name, which may carry anything, a
+// broker's address included. It measures the message on the way.
+func tidy(message any) (c census) {
+	c.visit(reflect.ValueOf(message))
+	return c
+}
+
+func (c *census) visit(v reflect.Value) {
 	switch v.Kind() {
+	case reflect.String:
+		c.longestText = max(c.longestText, v.Len())
 	case reflect.Pointer:
-		return tidyValue(v.Elem())
+		c.visit(v.Elem())
 	case reflect.Slice:
 		switch v.Type().Elem().Kind() {
 		case reflect.Uint8:
-			return 0
-		case reflect.Struct:
+			return
+		case reflect.Struct, reflect.String:
 			for i := range v.Len() {
-				items += tidyValue(v.Index(i))
+				c.visit(v.Index(i))
 			}
 		}
-		return items + v.Len()
+		c.items += v.Len()
 	case reflect.Struct:
 		if v.Type() == tagsType {
 			v.SetZero()
-			return 0
+			return
 		}
 		for i := range v.NumField() {
-			items += tidyValue(v.Field(i))
+			c.visit(v.Field(i))
 		}
 	}
-	return items
 }

@@ -260,7 +260,10 @@ func (c *Conn) respond(r *Request, resp kmsg.Response) error {
 			return err
 		}
 	}
-	frame := wire.ResponseFrame(r.CorrelationID, resp)
+	frame, err := wire.ResponseFrame(r.CorrelationID, resp)
+	if err != nil {
+		return err
+	}
 	c.answered = c.answered || ownAPI(int16(r.Key)) < 0
 	r.Keep(frame.Buffer)
 	parts := r.shrinkTo(frame.Parts)

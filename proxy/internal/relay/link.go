@@ -163,7 +163,10 @@ func (l *Link) call(ctx context.Context, clientID *string, req kmsg.Request, h *
 
 func (l *Link) send(clientID *string, req kmsg.Request) (correlation int32, err error) {
 	l.sent++
-	frame := wire.RequestFrame(l.sent, clientID, req)
+	frame, err := wire.RequestFrame(l.sent, clientID, req)
+	if err != nil {
+		return 0, err
+	}
 	defer wire.Return(frame.Buffer)
 	now := time.Now()
 	l.lastUsed.Store(now.UnixNano())
