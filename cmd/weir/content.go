@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 func init() {
@@ -21,8 +22,8 @@ func streamInfer(a *app) *cobra.Command {
 		if r.row(inferred.Content); err == nil && confirm {
 			_, err = c.AlterStream(ctx, args[0], api.AlterStream{Settings: api.Settings{Content: &inferred.Content}})
 		} else if err == nil {
-			fmt.Fprintf(a.stderr, "note: inferred from %d events; declare it with --confirm, or add units and a watermark and pass it to \"weir stream alter %s --content\"\n",
-				inferred.Events, printable(args[0]))
+			fmt.Fprintf(a.stderr, "note: inferred from %s; declare it with --confirm, or add units and a watermark and pass it to \"weir stream alter %s --content\"\n",
+				plural.Of(inferred.Events, "event"), printable(args[0]))
 		}
 		return inferred, err
 	})

@@ -109,8 +109,8 @@ func historyVerify(a *app) *cobra.Command {
 	cmd := a.control("verify STREAM", "Check this replica's blocks, and rebuild damaged ones from Kafka", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
 		v, err := c.VerifyHistory(ctx, args[0], req)
 		if err == nil && len(v.Lost) > 0 && !req.Forget {
-			return nil, fmt.Errorf("of %d segments, %d were rebuilt, and Kafka no longer has the events of %d more: %s\n"+
-				"hint: restore their blocks from a backup, or give them up with --forget", v.Segments, v.Rebuilt, len(v.Lost), commas(offsetsText(v.Lost)))
+			return nil, fmt.Errorf("rebuilt %d of %s, and Kafka no longer has the events of %d more: %s\n"+
+				"hint: restore their blocks from a backup, or give them up with --forget", v.Rebuilt, plural.Of(v.Segments, "segment"), len(v.Lost), commas(offsetsText(v.Lost)))
 		}
 		r.say("checked %s, and rebuilt %d", plural.Of(v.Segments, "segment"), v.Rebuilt)
 		r.field("given up", offsetsText(v.Lost)...)

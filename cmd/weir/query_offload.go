@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirproxy/weir/internal/control/api"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 func offloadFlags(cmd *cobra.Command, o *api.Offload) {
@@ -37,7 +38,8 @@ func (r *report) offload(q api.Query) {
 	}
 	text := fmt.Sprintf("up to %.3g%% to %s, once latency has been over %s for %s", 100**o.MaxShare, o.Worker, o.Objective, o.Tolerance)
 	if s := q.Status.Offload; s != nil && s.State != "" {
-		text += fmt.Sprintf("\nnow %s: %s\n%d batches have spared it %d events; %d came late; the worker was dropped %d times", s.State, s.Reason, s.Batches, s.Spared, s.Late, s.Drops)
+		text += fmt.Sprintf("\nnow %s: %s\n%s spared it %s; %d came late; the worker was dropped %s",
+			s.State, s.Reason, plural.Of(s.Batches, "batch"), plural.Of(s.Spared, "event"), s.Late, plural.Of(s.Drops, "time"))
 		if s.Plan != nil {
 			text += "\n" + s.Plan.String()
 		}

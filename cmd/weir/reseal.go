@@ -14,10 +14,10 @@ func init() { registerUnder("stream", streamReseal) }
 
 func streamReseal(a *app) *cobra.Command {
 	cmd := a.control("reseal NAME", "Replace the plaintext that a compacted stream still holds", func(ctx context.Context, c *api.Client, args []string, r *report) (any, error) {
-		result, err := c.Reseal(ctx, args[0], func(so api.Resealed) { fmt.Fprintf(a.stderr, "%d records so far\n", so.Resealed) })
+		result, err := c.Reseal(ctx, args[0], func(so api.Resealed) { fmt.Fprintf(a.stderr, "%s so far\n", plural.Of(so.Resealed, "record")) })
 		if err == nil && result.Left > 0 {
-			err = fmt.Errorf("resealed %d records of %q, and %d stay plaintext; the first is at %s\nhint: write those keys anew or delete them, or wait, and run the command again",
-				result.Resealed, args[0], result.Left, printable(result.Why))
+			err = fmt.Errorf("resealed %s of %q, and left %d as plaintext; the first is at %s\nhint: write those keys anew or delete them, or wait, and run the command again",
+				plural.Of(result.Resealed, "record"), args[0], result.Left, printable(result.Why))
 		}
 		r.say("resealed %s of %s; the plaintext goes when the broker next compacts it", plural.Of(result.Resealed, "record"), args[0])
 		return result, err

@@ -68,7 +68,7 @@ func TestResealCopiesOnlyWhatCompactionWouldKeep(t *testing.T) {
 	put(r, transacting, topic, "open", "undecided")
 	rig.Run(t, user, 1, "stream", "reseal", topic)
 	_, errs := rig.Run(t, r.Admin, 1, "stream", "reseal", topic)
-	weirtest.Says(t, errs, "resealed 4 records", "1 stay plaintext", "still open")
+	weirtest.Says(t, errs, "resealed 4 records", "left 1 as plaintext", "still open")
 	r.Must(transacting.EndTransaction(r.Context(), kgo.TryAbort))
 	weirtest.Eventually(t, "the abort's marker", func() bool { return r.Admin.Weir("stream", "reseal", topic).Run() == nil })
 	put(r, producer, topic, "end", "")

@@ -204,7 +204,7 @@ func TestTheSimulatorReplaysHistoryAndStoresNothing(t *testing.T) {
 	}
 	_, notes = rig.Run(t, p.ann, 0, "simulate", "--policy", filepath.Join(dir, "new"), "--against", filepath.Join(dir, "old"),
 		"--user", "bob", "--stream", p.name, "--history", "--since", "2026-03-06")
-	weirtest.Says(t, notes, fmt.Sprintf("%d results are in both, %d only in", perDay-1, perDay+1))
+	weirtest.Says(t, notes, fmt.Sprintf("%d results in both, %d only in", perDay-1, perDay+1))
 }
 
 func TestRaisingAModelsLabelReachesItsDeployments(t *testing.T) {

@@ -259,7 +259,7 @@ func TestAWorkerIsStartedUnderOverloadAndStoppedAfterIt(t *testing.T) {
 		t.Error("the command has the gateway's secrets")
 	}
 	out, _ := rig.Run(t, f.ann, 0, "query", "show", q.name)
-	weirtest.Says(t, out, "up to 100% to rented", "have spared it", "on a worker's core")
+	weirtest.Says(t, out, "up to 100% to rented", " spared it ", "on a worker's core")
 	rig.Run(t, f.ann, 0, "query", "alter", q.name, "--no-offload")
 	q.await("no offload", func(s progress.Status) bool { return s.Offload == nil && s.Events == int64(f.fills*f.seen) })
 }

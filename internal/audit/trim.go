@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // ErrDamaged reports a log that was not trimmed, since that could destroy the evidence.
@@ -40,7 +42,7 @@ func (c *Chain) Trim(ctx context.Context, user string, before time.Time, evenIfD
 	if len(heads) == 0 {
 		return 0, nil
 	}
-	reason := fmt.Sprintf("the entries before %s, at offsets below %d; the log had %d problems", before.UTC().Format(time.RFC3339), cut, problems)
+	reason := fmt.Sprintf("the entries before %s, at offsets below %d; the log had %s", before.UTC().Format(time.RFC3339), cut, plural.Of(problems, "problem"))
 	err = c.locked(ctx, func() error {
 		for part := range slices.Chunk(heads, headsPerEntry) {
 			e := c.own(Trimmed, reason, part)

@@ -208,7 +208,7 @@ func TestTrimmedLogVerifiesUntilMoreIsDeleted(t *testing.T) {
 	}
 	must(r.Trim(t.Context(), "admin", time.Now().Add(time.Second), true))
 	wantProblem(t, r.problems(), "", "")
-	if trims := r.search(ofKind(Trimmed)); len(trims) != 1 || !strings.Contains(trims[0].Reason, "had 1 problems") || trims[0].User != "admin" {
+	if trims := r.search(ofKind(Trimmed)); len(trims) != 1 || !strings.HasSuffix(trims[0].Reason, "had 1 problem") || trims[0].User != "admin" {
 		t.Errorf("the log says %+v", trims)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // hazards lists what the caller must confirm before old becomes next.
@@ -118,7 +119,7 @@ func (c *caller) consumers(ctx context.Context, topic string) string {
 		summary = "groups with offsets on the topic, through Weir or around it: " + enumerate(shown, hidden)
 	}
 	if unknown > 0 {
-		summary += fmt.Sprintf(" (it gave no answer for %d groups)", unknown)
+		summary += fmt.Sprintf(" (it gave no answer for %s)", plural.Of(unknown, "group"))
 	}
 	return summary
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/keymgmt"
 )
 
@@ -136,7 +137,7 @@ func dataKeys(keys []keymgmt.KeyInfo, owners keyOwners, shown func(stream record
 
 func unfinished(keys keymgmt.Inventory) (warnings []string) {
 	if keys.Stranded > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d keys are still to be rewrapped, by a gateway that holds their wrapping key; if that is lost, run \"weir keys give-up\"", keys.Stranded))
+		warnings = append(warnings, fmt.Sprintf("%s must still be rewrapped, by a gateway that holds the wrapping key; if that is lost, run \"weir keys give-up\"", plural.Of(keys.Stranded, "key")))
 	}
 	if keys.Trouble != "" {
 		warnings = append(warnings, oneLine(errors.New(keys.Trouble)))
@@ -238,6 +239,6 @@ func (c *caller) exportKeys(ctx context.Context, req api.ExportKeys) (backup api
 	if err != nil {
 		return backup, err
 	}
-	c.reportChange(record.Rotate, record.TheCluster, "exported a backup of %d keys, leaving out %d that are lost", done.Keys, len(done.Lost))
+	c.reportChange(record.Rotate, record.TheCluster, "exported a backup of %s, leaving out %d as lost", plural.Of(done.Keys, "key"), len(done.Lost))
 	return api.Backup{File: file, Keys: done.Keys, Lost: dataKeys(done.Lost, ownersIn(c.state()), func(record.ID) bool { return true })}, nil
 }

@@ -41,7 +41,7 @@ func (c *caller) surveyLosses(ctx context.Context, keys map[record.ID][]seal.Key
 	for _, id := range slices.SortedFunc(maps.Keys(keys), func(a, b record.ID) int { return cmp.Compare(owners[a], owners[b]) }) {
 		plan.Keys += len(keys[id])
 		if id == (record.ID{}) {
-			plan.Warnings = append(plan.Warnings, fmt.Sprintf("%d keys are of Weir's own logs; the audit entries, archived policies and sources' sessions under them stay unreadable", len(keys[id])))
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("this includes %s of Weir's own logs; the audit entries, archived policies and sources' sessions sealed so stay unreadable", plural.Of(len(keys[id]), "key")))
 			continue
 		}
 		stream := owners[id]
@@ -63,7 +63,7 @@ func (c *caller) surveyLosses(ctx context.Context, keys map[record.ID][]seal.Key
 		}
 	}
 	if hidden > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the records of %d streams are not counted, which were dropped or which you may not discover", hidden))
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the records of %s, dropped or not for you to discover, are not counted", plural.Of(hidden, "stream")))
 	} else if len(plan.Warnings) == 0 {
 		plan.Warnings = append(plan.Warnings, "the brokers hold no record under these keys, but backups and mirrors may")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // Observations tally what this replica let through only because it was observing.
@@ -97,7 +98,7 @@ func (c *caller) suggestions(state *catalog.State) ([]catalog.Change, api.Plan) 
 	}
 	changes, shown := p.finish()
 	if missed > 0 {
-		shown.Warnings = []string{fmt.Sprintf("%d observations did not fit in memory; apply these, restart the replica and observe again", missed)}
+		shown.Warnings = []string{fmt.Sprintf("%s did not fit in memory; apply these, restart the replica and observe again", plural.Of(missed, "observation"))}
 	}
 	return changes, shown
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/pipeline"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
@@ -70,7 +71,7 @@ func (s *Service) writeAuditStream(ctx context.Context) {
 		case err != nil && !w.failing && ctx.Err() == nil:
 			w.fault(stream, fmt.Sprintf("cannot write to the audit stream, and will try again: %v", err))
 		case err == nil && w.dropped > 0:
-			w.fault(stream, fmt.Sprintf("the audit stream lacks %d events, which only the audit log has", w.dropped))
+			w.fault(stream, fmt.Sprintf("the audit stream lacks %s, which only the audit log has", plural.Of(w.dropped, "event")))
 			w.dropped = 0
 		}
 		if w.failing = err != nil; w.failing {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // A sample is a table's first rows, as they look when cut at one delimiter.
@@ -126,7 +128,7 @@ func columnNames(header cellRow, below []cellRow, o Options) ([]string, error) {
 	switch {
 	case len(o.Columns) > 0:
 		if len(o.Columns) < len(names) || len(o.Columns) > len(header.cells) {
-			return nil, errorAt(header.line, "the row has %d cells, but --columns gives %d names", len(header.cells), len(o.Columns))
+			return nil, errorAt(header.line, "the row has %s, but --columns gives %s", plural.Of(len(header.cells), "cell"), plural.Of(len(o.Columns), "name"))
 		}
 		names = slices.Clone(o.Columns)
 	case o.NoHeader:

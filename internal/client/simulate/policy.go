@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/client/rows"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/policies"
 )
 
@@ -71,7 +72,7 @@ func (s *Simulator) replayPolicy(ctx context.Context, path string, o *outcome) (
 		return err
 	}
 	s.Out.Flush()
-	s.Out.Note(fmt.Sprintf("under %s, %d records are shown, %d masked, %d hidden and %d withheld", path, counts[shown], counts[masked], counts[hidden], counts[withheld]))
+	s.Out.Note(fmt.Sprintf("under %s, %s shown, %d masked, %d hidden and %d withheld", path, plural.Of(counts[shown], "record"), counts[masked], counts[hidden], counts[withheld]))
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/weirproxy/weir/internal/client/rows"
 	"github.com/weirproxy/weir/internal/control/api"
 	"github.com/weirproxy/weir/internal/model"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/internal/smallfile"
 	"github.com/weirproxy/weir/policies"
 )
@@ -206,7 +207,7 @@ func (s *Simulator) printDifferences(a, b *outcome) (count int) {
 		}
 	}
 	s.Out.Flush()
-	s.Out.Note(fmt.Sprintf("%d results are in both, %d only in %s, and %d only in %s", len(a.results)-len(onlyA), len(onlyA), shortName(a.name), len(onlyB), shortName(b.name)))
+	s.Out.Note(fmt.Sprintf("%s in both, %d only in %s, and %d only in %s", plural.Of(len(a.results)-len(onlyA), "result"), len(onlyA), shortName(a.name), len(onlyB), shortName(b.name)))
 	return len(onlyA) + len(onlyB)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/audit"
+	"github.com/weirproxy/weir/internal/record/plural"
 )
 
 // ExportAudit asks for the audit log from a time on, or with the zero time for all of it.
@@ -88,7 +89,7 @@ func (c *Client) ExportAudit(ctx context.Context, req ExportAudit, w io.Writer) 
 		err = errors.New("its last line is missing")
 	}
 	if err != nil {
-		return lines, fmt.Errorf("the export broke off after %d lines: %w\nhint: the gateway's log says why", lines, err)
+		return lines, fmt.Errorf("the export broke off after %s: %w\nhint: the gateway's log says why", plural.Of(lines, "line"), err)
 	}
 	return lines, out.Flush()
 }

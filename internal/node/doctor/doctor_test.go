@@ -207,7 +207,7 @@ func TestChangesMadeAroundWeirAreFound(t *testing.T) {
 		`warning streams: small": max.message.bytes is 1048588`, `failed streams: table": the topic's cleanup.policy`,
 		`failed streams: hasty": retention.ms is 60000`, `failed streams: gone": the topic was deleted`, `failed streams: again": the topic was made again`,
 		`failed state: sessions" has replication 1`, "failed state: would lose entries", "failed state: one disk only",
-		"warning state: stops when any one", "failed state: unclean", "warning state: 1 entries",
+		"warning state: stops when any one", "failed state: unclean", "warning state: ignoring 1 entry",
 		"warning bypass: without credentials", "warning bypass: no ACLs")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/journal"
 	"github.com/weirproxy/weir/internal/record"
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/keymgmt"
 )
 
@@ -84,7 +85,7 @@ func (e *examination) readCatalog(ctx context.Context, keysLog, catalogLog recor
 		e.report(Failed, "no entry of the catalog was signed with this keystore", remedy)
 	default:
 		if e.catalog = j.State(); forged > 0 {
-			e.report(Warning, fmt.Sprintf("%d entries of the keys and the catalog are not Weir's, and are ignored", forged), remedy)
+			e.report(Warning, fmt.Sprintf("ignoring %s that Weir did not write, among the keys and the catalog", plural.Of(forged, "entry")), remedy)
 		}
 	}
 }

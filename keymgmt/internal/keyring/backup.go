@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirproxy/weir/internal/record/plural"
 	"github.com/weirproxy/weir/keymgmt/internal/header"
 	"github.com/weirproxy/weir/keymgmt/internal/signing"
 	"github.com/weirproxy/weir/keymgmt/seal"
@@ -50,8 +51,8 @@ func (r *Ring) Export(ctx context.Context, skipLost bool) (text []byte, done Exp
 		return nil, done, err
 	}
 	if len(lost) > 0 && !skipLost {
-		return nil, done, fmt.Errorf("the key provider can no longer unwrap %d keys\n"+
-			"hint: restore their wrapping key; if it is gone for good, pass --skip-lost, or run \"weir keys give-up\"", len(lost))
+		return nil, done, fmt.Errorf("the key provider can no longer unwrap %s\n"+
+			"hint: restore the wrapping key; if it is gone for good, pass --skip-lost, or run \"weir keys give-up\"", plural.Of(len(lost), "key"))
 	}
 	b := backup{Version: backupVersion, Time: r.now(), Root: r.root(), Signers: r.Trusted.Keys()}
 	var keys []*dataKey
