@@ -3,8 +3,8 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"math"
+	"net"
 	"slices"
 	"strings"
 	"testing"
