@@ -175,7 +175,7 @@ func TestKillingReplicasAndBrokersLosesAndRepeatsNothing(t *testing.T) {
 
 	manual, readCommitted := kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchIsolationLevel(kgo.ReadCommitted())
 	transactional := func(id string) []kgo.Opt {
-		return []kgo.Opt{kgo.TransactionalID(r.Name(id)), manual, kgo.ProducerLinger(0), kgo.MetadataMinAge(100 * time.Millisecond)}
+		return []kgo.Opt{kgo.TransactionalID(r.Name(id)), manual, kgo.ProducerLinger(0), kgo.MetadataMinAge(100 * time.Millisecond), rediscover}
 	}
 	gateway := kafka.ClientOptions(app.Endpoint())
 	sidecar := []kgo.Opt{kgo.SeedBrokers(app.Sidecar())}
