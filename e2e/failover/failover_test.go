@@ -22,6 +22,8 @@ import (
 const (
 	partitions     = 3
 	perTransaction = 6
+	// stuckAfter is when an application replaces its client, as docs/clients.md advises.
+	stuckAfter = 20 * time.Second
 )
 
 // An outcome is what a producer knows of a transaction.
@@ -54,7 +56,9 @@ func (s *source) run(ctx context.Context, stop <-chan struct{}) {
 			}
 		case <-time.After(10 * time.Millisecond): // leaves the brokers some processor
 		}
+		watchdog := time.AfterFunc(stuckAfter, c.Close)
 		result, err := s.transact(ctx, c, len(s.outcomes))
+		watchdog.Stop()
 		if s.outcomes = append(s.outcomes, result); result == committed {
 			s.commits.Add(1)
 		}
@@ -110,7 +114,11 @@ func (s *source) check(t *testing.T, topic string, values []string) {
 
 // copyExactlyOnce consumes, produces and commits its offsets in one transaction.
 func copyExactlyOnce(ctx context.Context, options []kgo.Opt, to string, copied *atomic.Int64) error {
-	session, err := kgo.NewGroupTransactSession(options...)
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	watchdog := time.AfterFunc(stuckAfter, giveUp)
+	defer watchdog.Stop()
+	session, err := kgo.NewGroupTransactSession(append(options, kgo.WithContext(ctx))...)
 	if err != nil {
 		return err
 	}
@@ -134,6 +142,7 @@ func copyExactlyOnce(ctx context.Context, options []kgo.Opt, to string, copied *
 			return err
 		} else if done {
 			copied.Add(int64(len(copies)))
+			watchdog.Reset(stuckAfter)
 		}
 	}
 }
@@ -175,7 +184,7 @@ func TestKillingReplicasAndBrokersLosesAndRepeatsNothing(t *testing.T) {
 
 	manual, readCommitted := kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchIsolationLevel(kgo.ReadCommitted())
 	transactional := func(id string) []kgo.Opt {
-		return []kgo.Opt{kgo.TransactionalID(r.Name(id)), manual, kgo.ProducerLinger(0), kgo.MetadataMinAge(100 * time.Millisecond), rediscover}
+		return []kgo.Opt{kgo.TransactionalID(r.Name(id)), manual, kgo.ProducerLinger(0), kgo.MetadataMinAge(100 * time.Millisecond)}
 	}
 	gateway := kafka.ClientOptions(app.Endpoint())
 	sidecar := []kgo.Opt{kgo.SeedBrokers(app.Sidecar())}
