@@ -25,8 +25,8 @@ func TestACommitThroughASidecarFindsAnotherReplica(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	r.Must(c.EndTransaction(ctx, kgo.TryCommit))
-	got, err := r.Poll(app.At(other).Client(kgo.ConsumeTopics(notes), kgo.FetchIsolationLevel(kgo.ReadCommitted())), 1)
-	if err != nil || len(got) != 1 || string(got[0].Value) != "written before" {
-		t.Errorf("got %q, %v", rig.Values(got), err)
+	got := app.At(other).Read(notes, 1, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	if len(got) != 1 || string(got[0].Value) != "written before" {
+		t.Errorf("got %q", rig.Values(got))
 	}
 }
